@@ -3,7 +3,7 @@
 import pytest
 
 from jan_conformance.api import Lab, requirement
-from jan_conformance.client.basics import BASICS, Basic
+from jan_conformance.judge.basics import BASICS, Basic
 from jan_conformance.plugin.marker import Marked
 from jan_conformance.spec.catalogue import catalogue
 

@@ -1,17 +1,17 @@
 """The public Python names: everything that a case needs. All other modules are private."""
 
-from jan_conformance.client.delegation import Child, dispatch
-from jan_conformance.client.lab import Lab, Output
-from jan_conformance.client.outcomes import Mismatch, NotSeen
-from jan_conformance.client.reply import ACCEPTED, Reply
-from jan_conformance.client.rpc import Rpc
-from jan_conformance.client.session import Session
-from jan_conformance.client.stream import Line, Run, user, user_parts
-from jan_conformance.client.stream_asks import RunCall, RunPrompt
-from jan_conformance.client.turn import Prompt, ToolRequest, Turn
-from jan_conformance.client.values import Image, Json, holds, image, reader, text_part, tool
 from jan_conformance.generate.explorer import Explorer
+from jan_conformance.harness.lab import Lab, Output
+from jan_conformance.harness.outcomes import Mismatch, NotSeen
 from jan_conformance.plugin.marker import requirement
+from jan_conformance.protocol.delegation import Child, dispatch
+from jan_conformance.protocol.reply import ACCEPTED, Reply
+from jan_conformance.protocol.rpc import Rpc
+from jan_conformance.protocol.session import Session
+from jan_conformance.protocol.stream import Line, Run, user, user_parts
+from jan_conformance.protocol.stream_asks import RunCall, RunPrompt
+from jan_conformance.protocol.turn import Prompt, ToolRequest, Turn
+from jan_conformance.protocol.values import Image, Json, holds, image, reader, text_part, tool
 from jan_conformance.provider import (
     CHAT,
     GEMINI,

@@ -6,10 +6,10 @@ import socket
 import subprocess
 import time
 
-from jan_conformance.client.configure import set_command
-from jan_conformance.client.preflight import HELLO
+from jan_conformance.harness.configure import set_command
+from jan_conformance.harness.preflight import HELLO
+from jan_conformance.process.sandbox import Sandbox
 from jan_conformance.provider import CHAT
-from jan_conformance.wire.sandbox import Sandbox
 
 _CHUNKS = [
     {"choices": [{"index": 0, "delta": {"content": "ok"}}]},

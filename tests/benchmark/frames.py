@@ -8,13 +8,13 @@ import time
 import anyio
 
 from jan_conformance.api import Rpc, Session
-from jan_conformance.client.bench import Bench
-from jan_conformance.client.configure import Configurer
-from jan_conformance.client.lab import open_lab
+from jan_conformance.harness.configure import Configurer
+from jan_conformance.harness.deadlines import Deadlines
+from jan_conformance.harness.lab import open_lab
+from jan_conformance.harness.worker_state import WorkerState
 from jan_conformance.plugin import GC_THRESHOLD
+from jan_conformance.process.supervisor import Launcher
 from jan_conformance.spec.schemas import BinarySchemas
-from jan_conformance.wire.patience import Patience
-from jan_conformance.wire.stage import Launcher
 
 _IDS = {"sessionId": "5f0ef91a-7c3e-4d21-9b6a-0a8ef2531c17", "turnId": "7885fadb-02cd-4bc9-8079-ec9601eeef00"}
 
@@ -35,7 +35,7 @@ def seconds_to_monitor(argv, scratch, recording, count):
     player = Launcher(("sh", "-c", 'read request; cat "$0"', str(recording)), {}, scratch)
 
     async def play():
-        async with open_lab(Bench(player, BinarySchemas(schema, None), Patience(60), Configurer(None))) as lab:
+        async with open_lab(WorkerState(player, BinarySchemas(schema, None), Deadlines(60), Configurer(None))) as lab:
             began = time.perf_counter()
             await Session(Rpc(lab), _IDS).run_turn()
             await lab.close()

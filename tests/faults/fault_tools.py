@@ -48,8 +48,8 @@ class WarmSuite:
 
     def run_own_rule(self, folder, fault):
         """The scripted cases of the one rule that a fault is aimed at, or that a variant settles."""
-        patience = ["--timeout", "1.5"] if fault.hangs else []
-        return self.run(folder, fault.name, "--only", fault.requirement or fault.settles, *patience, *SCRIPTED)
+        timeout = ["--timeout", "1.5"] if fault.hangs else []
+        return self.run(folder, fault.name, "--only", fault.requirement or fault.settles, *timeout, *SCRIPTED)
 
 
 SCRIPTED = ["--", "-k", "not test_generated"]

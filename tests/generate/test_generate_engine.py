@@ -9,11 +9,6 @@ import anyio
 import pytest
 
 import jan_conformance
-from jan_conformance.client.bench import Bench
-from jan_conformance.client.configure import Configurer
-from jan_conformance.client.judge import Case, Explored
-from jan_conformance.client.outcomes import NoVerdict
-from jan_conformance.client.preflight import preflight
 from jan_conformance.generate.engine import UNCONFIRMED, Engine
 from jan_conformance.generate.shrink import shrink
 from jan_conformance.generate.subjects.declarations import FlawedSets, ValidSets
@@ -22,22 +17,27 @@ from jan_conformance.generate.subjects.params import BrokenParams
 from jan_conformance.generate.subjects.programs import Programs
 from jan_conformance.generate.subjects.round_trips import RoundTrips
 from jan_conformance.generate.trial import Subject
+from jan_conformance.harness.configure import Configurer
+from jan_conformance.harness.deadlines import Deadlines
+from jan_conformance.harness.outcomes import NoVerdict
+from jan_conformance.harness.preflight import preflight
+from jan_conformance.harness.worker_state import WorkerState
+from jan_conformance.judge.case import Case, Explored
+from jan_conformance.process.sandbox import make_scratch, remove
+from jan_conformance.process.supervisor import Launcher
 from jan_conformance.spec.schemas import BinarySchemas
-from jan_conformance.wire.patience import Patience
-from jan_conformance.wire.sandbox import make_scratch, remove
-from jan_conformance.wire.stage import Launcher
 
 DOCUMENTED, OBSERVED = "RPC-TOOLS-001", "RPC-TOOLS-019"
 REFERENCE = Path(jan_conformance.__file__).parent / "reference" / "__main__.py"
 
 
 @pytest.fixture(scope="module")
-def new_bench():
+def new_worker():
     scratch = make_scratch()
     launcher = Launcher((sys.executable, "-I", "-S", str(REFERENCE)), {}, scratch)
     facts = anyio.run(lambda: preflight(launcher, "reference", timeout=60, disposable=False))
     schemas, configurer = BinarySchemas(facts.rpc_schema, facts.stream_json_schema), Configurer(facts.config_file)
-    yield lambda timeout=60: Bench(launcher, schemas, Patience(timeout), configurer)
+    yield lambda timeout=60: WorkerState(launcher, schemas, Deadlines(timeout), configurer)
     remove(scratch)
 
 
@@ -60,9 +60,9 @@ class Numbers(Subject):
         await self._story(trial, await trial.rpc(), example)
 
 
-def explore(bench, examples, story):
+def explore(worker, examples, story):
     explored = Explored()
-    anyio.run(Engine(bench, Numbers(examples, story), Case("case", [DOCUMENTED]), explored).explore, 0, "")
+    anyio.run(Engine(worker, Numbers(examples, story), Case("case", [DOCUMENTED]), explored).explore, 0, "")
     return explored
 
 
@@ -70,110 +70,110 @@ def inputs(explored):
     return {rule: failure.example["input"] for rule, failure in explored.failures.items()}
 
 
-def test_a_broken_rule_hides_no_other_and_every_example_is_counted(new_bench):
+def test_a_broken_rule_hides_no_other_and_every_example_is_counted(new_worker):
     async def story(trial, rpc, number):
         trial.check(OBSERVED, number < 2, "a small number", number)
         trial.check(DOCUMENTED, number < 50, "no large number", number)
 
-    explored = explore(new_bench(), [1, 9, 60, 3], story)
+    explored = explore(new_worker(), [1, 9, 60, 3], story)
 
     assert inputs(explored) == {OBSERVED: [2], DOCUMENTED: [50]}
     assert (explored.examples, explored.checks[DOCUMENTED]) == (4, 4)
     assert explored.failures[DOCUMENTED].got == "50"
 
 
-def test_the_shrunk_example_names_the_rule_but_never_a_milder_one(new_bench):
+def test_the_shrunk_example_names_the_rule_but_never_a_milder_one(new_worker):
     def blaming(large, small):
         async def story(trial, rpc, number):
             trial.check(large if number >= 10 else small, number < 3, "a small number", number)
 
         return story
 
-    assert inputs(explore(new_bench(), [40], blaming(OBSERVED, DOCUMENTED))) == {DOCUMENTED: [3]}
-    assert inputs(explore(new_bench(), [40], blaming(DOCUMENTED, OBSERVED))) == {DOCUMENTED: [10]}
+    assert inputs(explore(new_worker(), [40], blaming(OBSERVED, DOCUMENTED))) == {DOCUMENTED: [3]}
+    assert inputs(explore(new_worker(), [40], blaming(DOCUMENTED, OBSERVED))) == {DOCUMENTED: [10]}
 
 
-def test_a_failure_that_needs_earlier_examples_is_saved_with_them(new_bench):
+def test_a_failure_that_needs_earlier_examples_is_saved_with_them(new_worker):
     async def story(trial, rpc, number):
         rpc.total = getattr(rpc, "total", 0) + number
         trial.check(DOCUMENTED, number != 1 or rpc.total < 4, "a low total", rpc.total)
 
-    explored = explore(new_bench(), [0, 4, 1], story)
+    explored = explore(new_worker(), [0, 4, 1], story)
 
     assert inputs(explored) == {DOCUMENTED: [3, 1]}
     assert explored.failures[DOCUMENTED].example_text == "number 3\nthen, in the same process:\nnumber 1"
 
 
-def test_a_failure_that_does_not_come_again_is_counted_and_fails_nothing(new_bench):
+def test_a_failure_that_does_not_come_again_is_counted_and_fails_nothing(new_worker):
     runs = itertools.count()
 
     async def story(trial, rpc, number):
         trial.check(DOCUMENTED, next(runs) != 1, "luck", "none")
 
-    explored = explore(new_bench(), [1, 2, 3], story)
+    explored = explore(new_worker(), [1, 2, 3], story)
 
     assert (explored.failures, explored.kinds[UNCONFIRMED]) == ({}, 1)
 
 
-def test_the_monitor_watches_and_its_finding_is_shrunk_too(new_bench):
+def test_the_monitor_watches_and_its_finding_is_shrunk_too(new_worker):
     async def story(trial, rpc, number):
         if number > 2:  # A bare event, as if the binary had written it.
             rpc.process._record("binary", "frame", {"type": "token"})
 
-    explored = explore(new_bench(), [1, 7], story)
+    explored = explore(new_worker(), [1, 7], story)
 
     assert inputs(explored) == {"RPC-FRAMING-002": [3]}
     assert explored.failures["RPC-FRAMING-002"].origin == "monitor"
 
 
-def test_the_first_hang_ends_the_search_and_shrinking_ends_on_time(new_bench):
-    bench, tried = new_bench(), []
+def test_the_first_hang_ends_the_search_and_shrinking_ends_on_time(new_worker):
+    worker, tried = new_worker(), []
 
     async def story(trial, rpc, number):
         tried.append(number)
-        patience = trial.lab.bench.patience
-        await trial.lab.until(lambda: False, "an answer", share=0.05 / patience.seconds())
+        deadlines = trial.lab.worker.deadlines
+        await trial.lab.until(lambda: False, "an answer", share=0.05 / deadlines.seconds())
 
     with pytest.MonkeyPatch.context() as patch:
         # Each try takes a third of the time that shrinking has.
         patch.setattr("jan_conformance.generate.shrink.time", SimpleNamespace(monotonic=lambda: 25 * len(tried)))
-        explored = explore(bench, [2**60, 5, 6], story)
+        explored = explore(worker, [2**60, 5, 6], story)
 
     assert explored.examples == 1
     assert "timeout" in explored.failures[DOCUMENTED].got
     assert len(tried) <= 6
 
     tried.clear()
-    again = explore(bench, [2**60, 5], story)
+    again = explore(worker, [2**60, 5], story)
 
     assert (tried, again.failures[DOCUMENTED].trace) == ([2**60], [])  # A later case does not pay for it again.
 
 
 @pytest.mark.parametrize("saved", [None, [], ["seven"], 7])
-def test_a_saved_input_that_the_oracle_cannot_judge_is_refused(new_bench, saved):
-    engine = Engine(new_bench(), Numbers([], None), Case("case", [DOCUMENTED]), Explored())
+def test_a_saved_input_that_the_oracle_cannot_judge_is_refused(new_worker, saved):
+    engine = Engine(new_worker(), Numbers([], None), Case("case", [DOCUMENTED]), Explored())
 
     with pytest.raises(NoVerdict, match="not one that case can judge"):
         anyio.run(engine.replay, saved)
 
 
-def subjects(bench):
+def subjects(worker):
     start = "session/start"
     return (
         ValidSets(start),
         FlawedSets(start),
         RoundTrips(),
-        BrokenParams(bench.schemas.requests),
+        BrokenParams(worker.schemas.requests),
         Programs(),
         HostToolsFile(),
     )
 
 
 @pytest.mark.parametrize("which", range(6))
-def test_whatever_shrinking_makes_of_an_example_a_correct_runtime_passes(new_bench, which):
+def test_whatever_shrinking_makes_of_an_example_a_correct_runtime_passes(new_worker, which):
     """Shrinking leaves the strategies' range, so there the oracle alone keeps a false alarm away."""
-    bench, explored, candidates = new_bench(), Explored(), []
-    subject = subjects(bench)[which]
+    worker, explored, candidates = new_worker(), Explored(), []
+    subject = subjects(worker)[which]
 
     async def collect(candidate):
         if admitted := subject.admits(candidate):
@@ -184,7 +184,7 @@ def test_whatever_shrinking_makes_of_an_example_a_correct_runtime_passes(new_ben
     for example in list(subject.draw(12, "test"))[-4:]:
         anyio.run(shrink, example, collect, subject.shortcuts, 60)
     sample = candidates[:: len(candidates) // (4 if isinstance(subject, HostToolsFile | Programs) else 25) + 1]
-    anyio.run(Engine(bench, subject, Case("case", [DOCUMENTED]), explored).replay, sample)
+    anyio.run(Engine(worker, subject, Case("case", [DOCUMENTED]), explored).replay, sample)
 
     assert explored.examples > 2
     assert explored.failures == {}

@@ -7,7 +7,7 @@ from pathlib import Path
 
 import pytest
 
-from jan_conformance.wire.sandbox import Sandbox, make_scratch, remove
+from jan_conformance.process.sandbox import Sandbox, make_scratch, remove
 
 SECRET = "Zq7canary4Lm"
 KEYS = ["JAN_API_KEY", "STUB_API_KEY", "OPENAI_API_KEY", "ANTHROPIC_API_KEY", "TOKAMAK_TOKEN", "JAN_CUSTOM_HEADERS"]

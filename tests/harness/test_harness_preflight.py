@@ -7,8 +7,8 @@ import anyio
 import pytest
 from harness_tools import ONE_CASE, failures
 
-from jan_conformance.client.outcomes import NoVerdict
-from jan_conformance.client.preflight import preflight
+from jan_conformance.harness.outcomes import NoVerdict
+from jan_conformance.harness.preflight import preflight
 
 
 def examine(launcher, timeout=10, disposable=False):

@@ -6,7 +6,7 @@ from urllib.parse import urlsplit
 import anyio
 
 from jan_conformance.provider import CHAT, Model
-from jan_conformance.wire.transcript import Transcript
+from jan_conformance.transcript.entries import Transcript
 
 DEADLINE = 30
 

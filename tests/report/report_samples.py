@@ -7,7 +7,7 @@ from jan_conformance.cli.reports import add_commands
 from jan_conformance.report import output
 from jan_conformance.report.baseline import Baseline, parse
 from jan_conformance.report.build import build
-from jan_conformance.report.results import CaseResult, Failure, Run, Target, TraceLine
+from jan_conformance.results import CaseResult, Failure, RunInfo, Target, TraceLine
 from jan_conformance.spec.catalogue import Catalogue, Dispute, Requirement
 
 SOURCE = "https://example.org/protocol#turns"
@@ -29,7 +29,9 @@ CATALOGUE = Catalogue(
         Requirement(UNTESTABLE, "Memory is freed.", "documented", SOURCE, untestable="No client can see it."),
     ]
 )
-RUN = Run("0.1.0", "2026-01-02T03:04:05+00:00", 1.5, "Linux x86_64", "default", 0, "jan-conformance run --binary jan")
+RUN = RunInfo(
+    "0.1.0", "2026-01-02T03:04:05+00:00", 1.5, "Linux x86_64", "default", 0, "jan-conformance run --binary jan"
+)
 JAN = Target("binary", "jan", "0.8.4", "ab" * 32, 1, "0.8.4")
 REFERENCE = dataclasses.replace(JAN, kind="reference")
 TRACE = [

@@ -12,7 +12,7 @@ from report_samples import CALL, HOSTILE, REFERENCE, TURN, case, case_id, eventf
 from jan_conformance.report import document, output
 from jan_conformance.report.codec import from_json, to_json
 from jan_conformance.report.errors import ReportError
-from jan_conformance.report.results import CaseResult
+from jan_conformance.results import CaseResult
 
 
 def names(folder):

@@ -27,8 +27,7 @@ from report_samples import (
 )
 
 from jan_conformance.report import terminal
-from jan_conformance.report.failure_text import outline
-from jan_conformance.report.results import TraceLine
+from jan_conformance.results import TraceLine, outline
 
 RED_RUNS = {
     "failure": report(case(TURN, "fail")),
@@ -238,7 +237,7 @@ def test_an_allure_result_has_area_severity_source_and_transcript(tmp_path):
 
 
 def test_a_passing_case_has_its_transcript_in_allure(tmp_path):
-    folder = written(report(case(CALL, transcript=outline(TRACE))), tmp_path)
+    folder = written(report(case(CALL, transcript="\n".join(outline(TRACE)))), tmp_path)
     (passed,) = (each for each in allure_results(folder) if each["fullName"] == case_id(CALL))
     assert "0.084  > turn/interrupt" in read(folder / "allure-results", passed["attachments"][0]["source"])
 

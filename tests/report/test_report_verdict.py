@@ -17,7 +17,7 @@ from report_samples import (
 )
 
 from jan_conformance.report.errors import ReportError
-from jan_conformance.report.results import CaseResult
+from jan_conformance.results import CaseResult
 
 
 @pytest.mark.parametrize(

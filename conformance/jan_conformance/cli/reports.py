@@ -47,7 +47,8 @@ def add_commands(subparsers: argparse._SubParsersAction[argparse.ArgumentParser]
 
 
 def _baseline(args: argparse.Namespace) -> int:
-    from jan_conformance.report import baseline_writer, document, text
+    from jan_conformance import text
+    from jan_conformance.report import baseline_writer, document
 
     update = baseline_writer.accept(document.load(args.report), args.out)
     rows = [f"added    {entry.requirement} {entry.case or '(any case)'}" for entry in update.added]

@@ -9,14 +9,14 @@ from collections.abc import AsyncIterator, Iterable, Iterator
 from dataclasses import dataclass
 from typing import Any
 
-from jan_conformance.client.bench import Bench
-from jan_conformance.client.explain import explain
-from jan_conformance.client.judge import Case, Explored, broken_basic, violation_failure
-from jan_conformance.client.lab import open_lab
-from jan_conformance.client.outcomes import Blocked, Mismatch, NoVerdict
 from jan_conformance.generate.shrink import shrink
 from jan_conformance.generate.trial import Finding, Subject, Trial
-from jan_conformance.wire.patience import Patience
+from jan_conformance.harness.deadlines import Deadlines
+from jan_conformance.harness.lab import open_lab
+from jan_conformance.harness.outcomes import Blocked, Mismatch, NoVerdict
+from jan_conformance.harness.worker_state import WorkerState
+from jan_conformance.judge.case import Case, Explored, broken_basic, violation_failure
+from jan_conformance.judge.expected_got import explain
 
 UNCONFIRMED = "outcome: failed once, and not again on a fresh process"
 
@@ -30,8 +30,8 @@ _SHARE_FOR_A_TRY, _SHARE_FOR_A_HANG = 1 / 5, 1 / 25
 class _Stand:
     """Runs examples one after another, on a new process whenever the last is used up."""
 
-    def __init__(self, bench: Bench, subject: Subject, case: Case, tally: Explored) -> None:
-        self._bench, self._subject, self._case, self._tally = bench, subject, case, tally
+    def __init__(self, worker: WorkerState, subject: Subject, case: Case, tally: Explored) -> None:
+        self._worker, self._subject, self._case, self._tally = worker, subject, case, tally
         self.resources = contextlib.AsyncExitStack()
         self._trial: Trial | None = None
         self.history: list[Any] = []
@@ -41,7 +41,7 @@ class _Stand:
 
     async def run(self, example: Any) -> list[Finding]:
         if self._trial is None:
-            self._trial, self.history = Trial(await self.resources.enter_async_context(open_lab(self._bench))), []
+            self._trial, self.history = Trial(await self.resources.enter_async_context(open_lab(self._worker))), []
         trial = self._trial
         trial.number, trial.rule, self.stopped = len(self.history), None, None
         self.history.append(example)
@@ -94,8 +94,8 @@ def _again(finding: Finding, found: Iterable[Finding]) -> Finding | None:
 class Engine:
     """Explores one subject for one case, and adds what it learns to `explored`."""
 
-    def __init__(self, bench: Bench, subject: Subject, case: Case, explored: Explored) -> None:
-        self._bench, self._subject, self._case, self._explored = bench, subject, case, explored
+    def __init__(self, worker: WorkerState, subject: Subject, case: Case, explored: Explored) -> None:
+        self._worker, self._subject, self._case, self._explored = worker, subject, case, explored
         self._sightings: dict[tuple[int, str], _Sighting] = {}
         explored.kinds.update(dict.fromkeys(subject.kinds, 0))
 
@@ -128,14 +128,14 @@ class Engine:
         return isinstance(examples, list) and bool(examples) and all(map(self._subject.admits, examples))
 
     @contextlib.asynccontextmanager
-    async def _stand(self, bench: Bench, tally: Explored) -> AsyncIterator[_Stand]:
-        stand = _Stand(bench, self._subject, self._case, tally)
+    async def _stand(self, worker: WorkerState, tally: Explored) -> AsyncIterator[_Stand]:
+        stand = _Stand(worker, self._subject, self._case, tally)
         async with stand.resources:
             yield stand
 
     async def _search(self, examples: Iterable[Any]) -> None:
         stops = 0
-        async with self._stand(self._bench, self._explored) as stand:
+        async with self._stand(self._worker, self._explored) as stand:
             for example in examples:
                 await self._note(await stand.run(example), stand)
                 stops += bool(stand.stopped)
@@ -147,29 +147,29 @@ class Engine:
         for finding in found:
             if finding.failure.origin == "case":
                 basics = (*self._case.needs, *(stand.stopped.basics if stand.stopped else ()))
-                if broken := await broken_basic(self._bench, basics):
+                if broken := await broken_basic(self._worker, basics):
                     raise Blocked(broken)
             self._sightings.setdefault((finding.rank, finding.symptom), _Sighting(finding, list(stand.history)))
 
     async def _diagnose(self) -> None:
         """The gravest symptoms first. Each may take one timeout to shrink, and all of them together two."""
-        timeout = self._bench.patience.timeout
+        timeout = self._worker.deadlines.timeout
         deadline, settled = time.monotonic() + 2 * timeout, set[str]()
         for _, sighting in sorted(self._sightings.items())[:_MAX_SYMPTOMS]:
             finding = sighting.finding
             if finding.symptom in settled:
                 continue
             # Every case would trip over the same frame, or wait for the same hang. The first one tells the story.
-            if finding.symptom in self._bench.shown or finding.symptom in self._bench.diagnosed:
-                rule = self._bench.diagnosed.get(finding.symptom, finding.failure.requirement)
+            if finding.symptom in self._worker.shown or finding.symptom in self._worker.diagnosed:
+                rule = self._worker.diagnosed.get(finding.symptom, finding.failure.requirement)
                 self._report(finding, sighting.examples, requirement=rule, trace=[])
             elif smallest := await self._smallest(sighting, min(deadline, time.monotonic() + timeout)):
                 self._report(smallest.finding, smallest.examples)
                 settled.add(finding.symptom)
                 if finding.failure.origin == "monitor":
-                    self._bench.shown.add(finding.symptom)
+                    self._worker.shown.add(finding.symptom)
                 elif finding.costly:
-                    self._bench.diagnosed[finding.symptom] = smallest.finding.failure.requirement
+                    self._worker.diagnosed[finding.symptom] = smallest.finding.failure.requirement
             elif finding.failure.origin == "case":
                 self._explored.kinds[UNCONFIRMED] += 1
 
@@ -190,40 +190,40 @@ class Engine:
         return await self._confirmed(finding, attempts[0][0])
 
     async def _confirmed(self, finding: Finding, examples: list[Any]) -> _Sighting | None:
-        again = _again(finding, await self._afresh(self._bench, examples))
+        again = _again(finding, await self._afresh(self._worker, examples))
         return _Sighting(again, examples) if again else None
 
-    async def _afresh(self, bench: Bench, examples: list[Any]) -> list[Finding]:
+    async def _afresh(self, worker: WorkerState, examples: list[Any]) -> list[Finding]:
         found = []
-        async with self._stand(bench, Explored()) as stand:
+        async with self._stand(worker, Explored()) as stand:
             with contextlib.suppress(Blocked):
                 for example in examples:
                     found += await stand.run(example)
                 found += await stand.retire()
         return found
 
-    def _hasty(self, finding: Finding) -> Bench:
+    def _hasty(self, finding: Finding) -> WorkerState:
         """For tries whose hangs are cut short, and are not held against the binary in other cases."""
         share = _SHARE_FOR_A_HANG if finding.costly else _SHARE_FOR_A_TRY
-        return dataclasses.replace(self._bench, patience=Patience(self._bench.patience.timeout * share))
+        return dataclasses.replace(self._worker, deadlines=Deadlines(self._worker.deadlines.timeout * share))
 
     async def _shrunk(self, finding: Finding, examples: list[Any], shared: bool, seconds: float) -> Any:
-        bench = self._hasty(finding)
+        worker = self._hasty(finding)
 
         async def fails(candidate: Any) -> bool:
             nonlocal finding
             if not self._admits(candidate):
                 return False
-            bench.patience = Patience(bench.patience.timeout)  # Hangs are looked for here, and must not wear it out.
+            worker.deadlines = Deadlines(worker.deadlines.timeout)  # Shrinking looks for hangs; they do not count.
             try:
-                again = _again(finding, await (stand.run(candidate[0]) if shared else self._afresh(bench, candidate)))
+                again = _again(finding, await (stand.run(candidate[0]) if shared else self._afresh(worker, candidate)))
             except Blocked:
                 await stand.retire()
                 return False
             finding = again or finding
             return again is not None
 
-        async with self._stand(bench, Explored()) as stand:
+        async with self._stand(worker, Explored()) as stand:
             return await shrink(examples, fails, self._shortcuts, seconds)
 
     def _shortcuts(self, examples: list[Any]) -> Iterator[list[Any]]:

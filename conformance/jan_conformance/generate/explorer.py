@@ -5,10 +5,10 @@ from __future__ import annotations
 from dataclasses import dataclass
 from typing import Any
 
-from jan_conformance.client.bench import Bench
-from jan_conformance.client.judge import Case, Explored
 from jan_conformance.generate.engine import Engine
 from jan_conformance.generate.trial import Subject
+from jan_conformance.harness.worker_state import WorkerState
+from jan_conformance.judge.case import Case, Explored
 
 _SCALE = {"quick": 0.07, "default": 1, "deep": 22}
 
@@ -20,7 +20,7 @@ class Explorer:
     What fails is reported under the rule that it breaks, which need not be one that the case is marked with.
     """
 
-    bench: Bench
+    worker: WorkerState
     case: Case
     explored: Explored
     profile: str
@@ -50,7 +50,7 @@ class Explorer:
     async def broken_params(self, count: int) -> None:
         from jan_conformance.generate.subjects.params import BrokenParams
 
-        await self._run(BrokenParams(self.bench.schemas.requests), count)
+        await self._run(BrokenParams(self.worker.schemas.requests), count)
 
     async def programs(self, count: int) -> None:
         from jan_conformance.generate.subjects.programs import Programs
@@ -58,7 +58,7 @@ class Explorer:
         await self._run(Programs(), count)
 
     async def _run(self, subject: Subject, count: int) -> None:
-        engine = Engine(self.bench, subject, self.case, self.explored)
+        engine = Engine(self.worker, subject, self.case, self.explored)
         if self.replay:
             await engine.replay(self.replay["input"])
         else:

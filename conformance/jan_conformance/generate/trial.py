@@ -10,19 +10,19 @@ from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from typing import Any
 
-from jan_conformance.client.judge import case_failure
-from jan_conformance.client.lab import Lab
-from jan_conformance.client.outcomes import Mismatch
-from jan_conformance.client.reply import Reply
-from jan_conformance.client.rpc import Rpc
-from jan_conformance.client.session import Session
-from jan_conformance.client.turn import Turn
 from jan_conformance.generate.oracle.values import difference
+from jan_conformance.harness.lab import Lab
+from jan_conformance.harness.outcomes import Mismatch
+from jan_conformance.judge.case import case_failure
+from jan_conformance.protocol.reply import Reply
+from jan_conformance.protocol.rpc import Rpc
+from jan_conformance.protocol.session import Session
+from jan_conformance.protocol.turn import Turn
 from jan_conformance.provider import SECOND
-from jan_conformance.report.results import Failure
+from jan_conformance.results import Failure
 from jan_conformance.spec.catalogue import LEVELS, catalogue
 from jan_conformance.spec.schemas import dig
-from jan_conformance.wire.transcript import Entry
+from jan_conformance.transcript.entries import Entry
 
 
 @dataclass(frozen=True)

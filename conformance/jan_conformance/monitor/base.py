@@ -8,7 +8,7 @@ from collections import Counter
 from dataclasses import dataclass
 from typing import Any
 
-from jan_conformance.wire.transcript import Entry
+from jan_conformance.transcript.entries import Entry
 
 
 def brief(value: Any, limit: int = 200) -> str:

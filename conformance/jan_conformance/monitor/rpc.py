@@ -10,8 +10,8 @@ from jan_conformance.monitor.rpc_turns import Turns
 from jan_conformance.spec.errors import DOCUMENTED_PAIRS, error_data
 from jan_conformance.spec.methods import METHODS
 from jan_conformance.spec.schemas import Records, Schema, dig
-from jan_conformance.wire.framing import MIB
-from jan_conformance.wire.transcript import Entry
+from jan_conformance.transcript.entries import Entry
+from jan_conformance.transcript.framing import MIB
 
 RULES = frozenset(
     {

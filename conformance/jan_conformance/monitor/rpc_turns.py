@@ -7,7 +7,7 @@ from typing import Any, Literal
 
 from jan_conformance.monitor.base import Findings, brief
 from jan_conformance.spec.schemas import dig
-from jan_conformance.wire.transcript import Entry
+from jan_conformance.transcript.entries import Entry
 
 _CallState = Literal["pending", "answering", "answered", "refused", "cancelled"]
 """`refused`: the client's answer was. Whether that leaves the call open is a rule of its own."""

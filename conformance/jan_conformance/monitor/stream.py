@@ -7,7 +7,7 @@ from typing import Any
 from jan_conformance.monitor.base import Findings, Monitor, brief
 from jan_conformance.monitor.stream_asks import Asks
 from jan_conformance.spec.schemas import Records, dig
-from jan_conformance.wire.transcript import Entry
+from jan_conformance.transcript.entries import Entry
 
 RULES = frozenset(
     {"SJ-FRAME-001", "SJ-FRAME-002", "SJ-INIT-001", "SJ-INIT-002", "SJ-RESULT-001", "SJ-RESULT-011", "SCHEMA-005"}

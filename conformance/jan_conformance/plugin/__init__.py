@@ -16,7 +16,7 @@ from jan_conformance.plugin.options import OPTIONS, destination
 if TYPE_CHECKING:
     import pytest
 
-    from jan_conformance.plugin.activate import Conformance, When
+    from jan_conformance.plugin.startup import Conformance, When
 
 GC_THRESHOLD = 20_000
 MARK = "jan_requirement"
@@ -60,7 +60,7 @@ class _Watcher:
     def _activate(self, when: When) -> Conformance:
         if self._active is None:
             self._collect_garbage_seldom()
-            from jan_conformance.plugin.activate import Conformance
+            from jan_conformance.plugin.startup import Conformance
 
             self._active = Conformance(self._session, when)
         return self._active

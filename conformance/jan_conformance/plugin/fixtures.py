@@ -7,9 +7,9 @@ from typing import TYPE_CHECKING
 
 import pytest
 
-from jan_conformance.client.lab import Lab
-from jan_conformance.client.rpc import Rpc
 from jan_conformance.generate.explorer import Explorer
+from jan_conformance.harness.lab import Lab
+from jan_conformance.protocol.rpc import Rpc
 from jan_conformance.provider import Model
 
 if TYPE_CHECKING:

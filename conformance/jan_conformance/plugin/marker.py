@@ -8,9 +8,9 @@ from typing import Any, TypeVar
 
 import pytest
 
-from jan_conformance.client.basics import BASICS
+from jan_conformance.judge.basics import BASICS
 from jan_conformance.plugin import MARK
-from jan_conformance.report.results import Failure
+from jan_conformance.results import Failure
 from jan_conformance.spec.catalogue import Requirement, catalogue
 
 Function = TypeVar("Function", bound=Callable[..., Any])

@@ -6,9 +6,9 @@ import pytest
 
 from jan_conformance.plugin.marker import Marked
 from jan_conformance.report.baseline import Baseline
-from jan_conformance.report.results import CaseResult
-from jan_conformance.report.text import line
 from jan_conformance.report.verdict import gates
+from jan_conformance.results import CaseResult
+from jan_conformance.text import line
 
 
 def show_to_pytest(report: pytest.TestReport, result: CaseResult, mark: Marked, gate: str, baseline: Baseline) -> None:

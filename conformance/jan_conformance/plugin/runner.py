@@ -13,24 +13,24 @@ from typing import Any, TypeVar
 import anyio.from_thread
 import pytest
 
-from jan_conformance.client.bench import Bench
-from jan_conformance.client.configure import Configurer
-from jan_conformance.client.judge import Case, Explored, judge
-from jan_conformance.client.lab import Lab, open_lab
-from jan_conformance.client.outcomes import Comparison
-from jan_conformance.client.preflight import Facts
 from jan_conformance.generate.explorer import Explorer
+from jan_conformance.harness.configure import Configurer
+from jan_conformance.harness.deadlines import Deadlines
+from jan_conformance.harness.lab import Lab, open_lab
+from jan_conformance.harness.outcomes import Comparison
+from jan_conformance.harness.preflight import Facts
+from jan_conformance.harness.worker_state import WorkerState
+from jan_conformance.judge.case import Case, Explored, judge
 from jan_conformance.plugin import MESSAGE
 from jan_conformance.plugin.marker import Marked, marked
 from jan_conformance.plugin.outcome import label_for_allure, show_to_pytest
 from jan_conformance.plugin.selection import Selection, case_id
 from jan_conformance.plugin.settings import Settings
+from jan_conformance.process.supervisor import Launcher
 from jan_conformance.report.baseline import Baseline
 from jan_conformance.report.codec import to_json
-from jan_conformance.report.results import CaseResult
+from jan_conformance.results import CaseResult
 from jan_conformance.spec.schemas import BinarySchemas
-from jan_conformance.wire.patience import Patience
-from jan_conformance.wire.stage import Launcher
 
 T = TypeVar("T")
 _LAB = pytest.StashKey[Lab]()
@@ -51,7 +51,7 @@ class Runner:
     ) -> None:
         self.settings = settings
         schemas = BinarySchemas(facts.rpc_schema, facts.stream_json_schema)
-        self.bench = Bench(launcher, schemas, Patience(settings.timeout), Configurer(facts.config_file))
+        self.worker = WorkerState(launcher, schemas, Deadlines(settings.timeout), Configurer(facts.config_file))
         self._baseline, self._selection = baseline, selection
         self._loop = contextlib.ExitStack()
         self._portal: anyio.from_thread.BlockingPortal | None = None
@@ -87,7 +87,7 @@ class Runner:
     @contextlib.contextmanager
     def open_lab(self) -> Iterator[Lab]:
         """A lab for code outside the loop."""
-        manager = self.portal.wrap_async_context_manager(open_lab(self.bench))
+        manager = self.portal.wrap_async_context_manager(open_lab(self.worker))
         lab = manager.__enter__()
         try:
             yield lab
@@ -107,7 +107,7 @@ class Runner:
         if not (mark and mark.generated):
             raise pytest.UsageError(f"{item.name} generates input, so it needs @requirement(..., generated=True)")
         explored = item.stash[_EXPLORED] = Explored()
-        return Explorer(self.bench, _case(item, mark), explored, settings.profile, settings.seed, settings.replay)
+        return Explorer(self.worker, _case(item, mark), explored, settings.profile, settings.seed, settings.replay)
 
     def pytest_itemcollected(self, item: pytest.Item) -> None:
         if (mark := marked(item)) and isinstance(item, pytest.Function):
@@ -164,7 +164,7 @@ class Runner:
     def _message(self, result: CaseResult) -> dict[str, Any]:
         """The result, and any basic that was found broken on the way, since its own case may not be selected."""
         probes = [
-            each for each in self.bench.probes.values() if each.status != "pass" and each.id not in self._probes_sent
+            each for each in self.worker.probes.values() if each.status != "pass" and each.id not in self._probes_sent
         ]
         self._probes_sent.update(probe.id for probe in probes)
         return {"results": [to_json(each) for each in (*probes, result)], "plan": self._plan_once()}

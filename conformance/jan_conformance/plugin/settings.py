@@ -14,10 +14,10 @@ from typing import Any
 
 import pytest
 
-from jan_conformance.client.outcomes import NoVerdict
+from jan_conformance.harness.deadlines import DEFAULT_TIMEOUT
+from jan_conformance.harness.outcomes import NoVerdict
 from jan_conformance.plugin.options import DEFAULT_OUT, OPTIONS, destination
-from jan_conformance.wire.patience import DEFAULT_TIMEOUT
-from jan_conformance.wire.sandbox import RESERVED_VARIABLES
+from jan_conformance.process.sandbox import RESERVED_VARIABLES
 
 
 @dataclass(frozen=True)

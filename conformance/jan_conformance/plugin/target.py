@@ -12,11 +12,11 @@ from pathlib import Path
 
 import anyio.from_thread
 
-from jan_conformance.client.outcomes import NoVerdict
-from jan_conformance.client.preflight import Facts, preflight
+from jan_conformance.harness.outcomes import NoVerdict
+from jan_conformance.harness.preflight import Facts, preflight
 from jan_conformance.plugin.settings import Settings
-from jan_conformance.report.results import Target
-from jan_conformance.wire.stage import Launcher
+from jan_conformance.process.supervisor import Launcher
+from jan_conformance.results import Target
 
 _REFERENCE = Path(__file__).parent.parent / "reference"
 _REFERENCE_NAME = "jan-conformance-reference"

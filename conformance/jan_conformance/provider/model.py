@@ -13,7 +13,7 @@ from jan_conformance.provider.render import Write, render
 from jan_conformance.provider.request import Request
 from jan_conformance.provider.script import UNSCRIPTED, Script
 from jan_conformance.provider.steps import Call, Step, http_error
-from jan_conformance.wire.transcript import Entry, Party, Transcript
+from jan_conformance.transcript.entries import Entry, Party, Transcript
 
 MAX_CONNECTIONS = 128
 

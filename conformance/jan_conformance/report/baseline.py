@@ -14,9 +14,9 @@ from typing import Any
 
 from jan_conformance.report.errors import ReportError
 from jan_conformance.report.model import Entry
-from jan_conformance.report.results import without_parameters
-from jan_conformance.report.text import line as printable
+from jan_conformance.results import without_parameters
 from jan_conformance.spec.catalogue import Catalogue
+from jan_conformance.text import line as printable
 
 TABLE = "known"
 _KEYS = ("requirement", "case", "reason", "expires")

@@ -8,8 +8,8 @@ from dataclasses import fields
 
 from jan_conformance.report.baseline import Baseline, covers
 from jan_conformance.report.model import Entry, EntryResult, EntryState, RequirementResult
-from jan_conformance.report.results import CaseResult
 from jan_conformance.report.status import as_block
+from jan_conformance.results import CaseResult
 from jan_conformance.spec.catalogue import Catalogue
 
 

@@ -10,14 +10,15 @@ from pathlib import Path
 
 import tomlkit
 
+from jan_conformance import text
 from jan_conformance.report import baseline as baselines
-from jan_conformance.report import output, text
+from jan_conformance.report import output
 from jan_conformance.report.baseline_review import review
 from jan_conformance.report.build import build
 from jan_conformance.report.errors import ReportError
 from jan_conformance.report.model import Entry, Report
-from jan_conformance.report.results import without_parameters
 from jan_conformance.report.summary import subject
+from jan_conformance.results import without_parameters
 from jan_conformance.spec.catalogue import Catalogue
 
 _PREAMBLE = """\

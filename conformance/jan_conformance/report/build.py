@@ -10,9 +10,9 @@ from jan_conformance.report.baseline import Baseline
 from jan_conformance.report.baseline_review import review
 from jan_conformance.report.errors import ReportError
 from jan_conformance.report.model import Gate, Problem, Report
-from jan_conformance.report.results import CaseResult, Run, Target
 from jan_conformance.report.status import judge_requirements
 from jan_conformance.report.verdict import requirement_problems, verdict
+from jan_conformance.results import CaseResult, RunInfo, Target
 from jan_conformance.spec.catalogue import Catalogue
 
 _MAX_SCHEMA_DEPTH = 64
@@ -21,7 +21,7 @@ _MAX_SCHEMA_DEPTH = 64
 def build(
     *,
     catalogue: Catalogue,
-    run: Run,
+    run: RunInfo,
     target: Target,
     schemas: Mapping[str, Any],
     cases: Iterable[CaseResult],

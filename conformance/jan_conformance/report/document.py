@@ -7,7 +7,7 @@ import json
 from pathlib import Path
 from typing import Any
 
-from jan_conformance.report import text
+from jan_conformance import text
 from jan_conformance.report.codec import from_json, to_json
 from jan_conformance.report.errors import ReportError
 from jan_conformance.report.model import FORMAT, Report

@@ -9,9 +9,9 @@ from collections.abc import Iterable
 from dataclasses import replace
 from typing import Any
 
-from jan_conformance.report import text
+from jan_conformance import text
 from jan_conformance.report.model import Report
-from jan_conformance.report.results import CaseResult, without_parameters
+from jan_conformance.results import CaseResult, without_parameters
 
 FOLDER = "examples"
 NAME_PATTERN = r"example-[0-9a-f]{12}\.json"

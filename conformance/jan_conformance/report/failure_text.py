@@ -2,15 +2,11 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator, Sequence
 from dataclasses import replace
 
-from jan_conformance.report import text
-from jan_conformance.report.results import Failure, TraceLine
+from jan_conformance import text
 from jan_conformance.report.summary import Finding, Sighting
-
-OFFENDING = "<- here"
-_ARROWS = {("client", "binary"): ">", ("binary", "client"): "<", ("binary", "model"): "m<", ("model", "binary"): "m>"}
+from jan_conformance.results import Failure, outline
 
 
 def headline(finding: Finding) -> str:
@@ -51,7 +47,7 @@ def _evidence(failure: Failure) -> list[str]:
         *field("expected", failure.expected),
         *field("got", failure.got),
         *field("input", failure.example_text, 60),
-        *_transcript(failure.trace),
+        *outline(failure.trace),
         *_labelled("stderr", [f"| {each}" for each in text.lines(failure.stderr, 10, tail=True)]),
     ]
 
@@ -76,29 +72,5 @@ def field(label: str, value: str, limit: int = 12) -> list[str]:
     return _labelled(label, text.lines(value, limit))
 
 
-def frame(step: TraceLine, limit: int) -> str:
-    """The raw frame, with a mark for all that is left out."""
-    cut = step.cut_bytes + len(step.body[limit:].encode("utf-8", "replace"))
-    return text.line(step.body[:limit], limit) + (f"... [{text.count(cut, 'more byte')}]" if cut else "")
-
-
-def outline(trace: Sequence[TraceLine]) -> str:
-    """A transcript in little room, since the report keeps one for every case."""
-    return "\n".join(_transcript(trace))
-
-
 def _labelled(label: str, values: list[str]) -> list[str]:
     return [f"  {'' if index else label:<9} {value}" for index, value in enumerate(values)]
-
-
-def _transcript(trace: Sequence[TraceLine]) -> Iterator[str]:
-    labels = [text.line(step.label, 60) for step in trace]
-    width = min(max(map(len, labels), default=0), 32)
-    for step, label in zip(trace, labels, strict=True):
-        if step.skipped:
-            yield f"{'':>9} ... [{text.count(step.skipped, 'step')} left out]"
-        arrow = _ARROWS.get((step.sender, step.receiver), "*")
-        row = f"{step.time:9.3f} {arrow:>2} {label:<{width}}  {text.line(step.detail, 160)}".rstrip()
-        yield f"{row}  {OFFENDING}" if step.offending else row
-        if step.offending and step.body:
-            yield f"{'':>12} {frame(step, 400)}"

@@ -8,12 +8,13 @@ from collections.abc import Callable, Iterator, Sequence
 from pathlib import Path
 from typing import Any
 
+from jan_conformance import text
 from jan_conformance.report import baseline as baselines
-from jan_conformance.report import document, text
+from jan_conformance.report import document
 from jan_conformance.report.build import build
 from jan_conformance.report.errors import ReportError
 from jan_conformance.report.model import Entry, Report
-from jan_conformance.report.results import CaseResult, Run
+from jan_conformance.results import CaseResult, RunInfo
 from jan_conformance.spec.catalogue import Catalogue
 
 Shards = list[tuple[str, Report]]
@@ -97,7 +98,7 @@ def _shared_baseline(shards: Shards) -> baselines.Baseline:
     )
 
 
-def _run(runs: list[Run]) -> Run:
+def _run(runs: list[RunInfo]) -> RunInfo:
     """Shards run side by side, so the whole takes as long as the slowest."""
     return dataclasses.replace(
         runs[0],

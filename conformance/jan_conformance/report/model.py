@@ -5,7 +5,7 @@ from __future__ import annotations
 from dataclasses import dataclass, field
 from typing import Any, Literal
 
-from jan_conformance.report.results import CaseResult, Run, Target
+from jan_conformance.results import CaseResult, RunInfo, Target
 from jan_conformance.spec.catalogue import Requirement
 
 FORMAT = 1
@@ -94,7 +94,7 @@ class Report:
     verdict: Verdict
     gate: Gate
     target: Target
-    run: Run
+    run: RunInfo
     requirements: list[RequirementResult]
     cases: list[CaseResult]
     baseline: list[EntryResult] = field(default_factory=list)

@@ -9,7 +9,7 @@ from typing import NamedTuple
 
 from jan_conformance.report.baseline import Baseline
 from jan_conformance.report.model import Cause, RequirementResult, Status
-from jan_conformance.report.results import CaseResult
+from jan_conformance.results import CaseResult
 from jan_conformance.spec.catalogue import Catalogue, Requirement
 
 

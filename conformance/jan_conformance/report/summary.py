@@ -9,10 +9,11 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Literal
 
-from jan_conformance.report import examples, text
+from jan_conformance import text
+from jan_conformance.report import examples
 from jan_conformance.report.model import EntryResult, Report, RequirementResult
-from jan_conformance.report.results import CaseResult, Failure, Target
 from jan_conformance.report.verdict import gates
+from jan_conformance.results import CaseResult, Failure, Target
 
 SIGNATURE = "generator: jan-conformance"
 """Opens every file that has a common name, so that a later run can tell it from a user's own."""

@@ -5,9 +5,11 @@ from __future__ import annotations
 from collections.abc import Iterator
 from pathlib import Path
 
-from jan_conformance.report import failure_text, text
+from jan_conformance import text
+from jan_conformance.report import failure_text
 from jan_conformance.report.model import Report
 from jan_conformance.report.summary import Finding, Summary, Tally
+from jan_conformance.results import OFFENDING
 
 _STYLES = {"red": "1;31", "green": "1;32", "yellow": "33", "bold": "1", "dim": "2"}
 _VERDICT_STYLES = {"conformant": "green", "not-conformant": "red", "incomplete": "yellow"}
@@ -60,7 +62,7 @@ def _selected(cause: str | None) -> bool:
 def _in_full(finding: Finding, paint: Paint) -> Iterator[str]:
     yield paint("red", failure_text.headline(finding))
     for row in failure_text.details(failure_text.shortened(finding)):
-        yield paint("red" if row.endswith(failure_text.OFFENDING) else "", row)
+        yield paint("red" if row.endswith(OFFENDING) else "", row)
 
 
 def _in_brief(finding: Finding, paint: Paint) -> Iterator[str]:

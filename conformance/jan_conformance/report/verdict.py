@@ -6,8 +6,8 @@ from collections.abc import Iterator, Sequence
 
 from jan_conformance.report.baseline import Baseline
 from jan_conformance.report.model import Problem, RequirementResult, Verdict
-from jan_conformance.report.results import CaseResult
 from jan_conformance.report.status import as_block
+from jan_conformance.results import CaseResult
 from jan_conformance.spec.catalogue import LEVELS
 
 _RANK: dict[str, int] = {level: rank for rank, level in enumerate(LEVELS)}

@@ -10,7 +10,6 @@ import copy
 from collections.abc import Callable
 from typing import Any
 
-from jan_conformance.client.reply import ACCEPTED
 from jan_conformance.generate.oracle.state import (
     FIRST_BLAME,
     UNHEARD,
@@ -26,6 +25,7 @@ from jan_conformance.generate.oracle.state import (
     TurnState,
 )
 from jan_conformance.generate.oracle.steps import ENDINGS, FLAWED_TOOL, MODELS, TOOLS, UNLISTED, Step
+from jan_conformance.protocol.reply import ACCEPTED
 from jan_conformance.spec.errors import BUSY, INVALID_PARAMS, INVALID_TOOLS, NOT_PENDING, TURN_ACTIVE
 
 _BESIDE_A_TURN = "RPC-BUSY-007"

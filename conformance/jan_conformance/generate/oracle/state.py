@@ -5,8 +5,8 @@ from __future__ import annotations
 from dataclasses import dataclass, field
 from typing import Any, Literal
 
-from jan_conformance.client.reply import ACCEPTED
 from jan_conformance.generate.oracle.steps import Step
+from jan_conformance.protocol.reply import ACCEPTED
 from jan_conformance.provider import CHAT
 
 UNHEARD = "unheardx"

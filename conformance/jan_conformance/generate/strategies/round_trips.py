@@ -6,10 +6,10 @@ from typing import Any
 
 from hypothesis import strategies as st
 
-from jan_conformance.client.values import Json, image, text_part
 from jan_conformance.generate.strategies import values
 from jan_conformance.generate.strategies.declarations import tool_list
 from jan_conformance.generate.strategies.values import OBJECTS, TEXT, Draw
+from jan_conformance.protocol.values import Json, image, text_part
 
 _IMAGES = st.builds(
     lambda shade, mime_type: image(shade, mime_type=mime_type).part,

@@ -6,10 +6,6 @@ import math
 from collections.abc import Iterator
 from typing import Any
 
-from jan_conformance.client.reply import ACCEPTED, Reply
-from jan_conformance.client.rpc import Rpc
-from jan_conformance.client.session import Session
-from jan_conformance.client.values import Json, reader
 from jan_conformance.generate.oracle import declarations as oracle
 from jan_conformance.generate.oracle.declarations import LIMITS, MALFORMED, Flaw, advertised
 from jan_conformance.generate.oracle.values import WHITE_SPACE
@@ -18,6 +14,10 @@ from jan_conformance.generate.strategies.draw import distinct, values_of
 from jan_conformance.generate.subjects import tool_sets
 from jan_conformance.generate.subjects.tool_sets import ORDINARY_SIZE, echoed, host_names, own_tools, schemas_sent
 from jan_conformance.generate.trial import Subject, Trial
+from jan_conformance.protocol.reply import ACCEPTED, Reply
+from jan_conformance.protocol.rpc import Rpc
+from jan_conformance.protocol.session import Session
+from jan_conformance.protocol.values import Json, reader
 from jan_conformance.spec.errors import INVALID_PARAMS, INVALID_TOOLS
 from jan_conformance.spec.schemas import dig
 
@@ -130,7 +130,7 @@ class _Agreement:
         trial.rule = rule = self._rule or "RPC-TOOLS-002"
         await (await trial.start_turn(session)).completed()
         request = model.last
-        entry = trial.lab.stage.transcript.entries[request.index]
+        entry = trial.lab.supervisor.transcript.entries[request.index]
         schemas = {str(tool["name"]): tool["parameters"] for tool in request.tools}
         offered, listed = sorted(request.tool_names), sorted(map(str, self._tools or ()))
         return trial.equal(rule, "the tools offered to the model", offered, listed, entry) and trial.equal(

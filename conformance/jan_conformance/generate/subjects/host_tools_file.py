@@ -5,7 +5,6 @@ from __future__ import annotations
 from collections.abc import Iterator
 from typing import Any
 
-from jan_conformance.client.stream import Run
 from jan_conformance.generate.oracle import declarations as oracle
 from jan_conformance.generate.oracle.declarations import LIMITS, MAPPING, Flaw, advertised
 from jan_conformance.generate.strategies.declarations import flawed_sets, valid_sets
@@ -14,6 +13,7 @@ from jan_conformance.generate.subjects import tool_sets
 from jan_conformance.generate.subjects.tool_sets import ORDINARY_SIZE, echoed, host_names, schemas_sent
 from jan_conformance.generate.trial import Subject, Trial
 from jan_conformance.monitor.base import brief
+from jan_conformance.protocol.stream import Run
 from jan_conformance.spec.schemas import dig
 
 _FLAWS = ("reserved name", "duplicate name", "unknown key", "parameters is string", "unknown capability")

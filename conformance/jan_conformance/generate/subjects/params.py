@@ -6,10 +6,6 @@ import json
 from collections.abc import Iterator
 from typing import Any
 
-from jan_conformance.client.reply import Reply
-from jan_conformance.client.session import Session
-from jan_conformance.client.turn import Turn
-from jan_conformance.client.values import Json, reader, tool
 from jan_conformance.generate.oracle import params as oracle
 from jan_conformance.generate.oracle.params import PROJECT, REQUEST, SAMPLES, SESSION
 from jan_conformance.generate.oracle.values import JSON_TYPES
@@ -17,6 +13,10 @@ from jan_conformance.generate.shrink import renamed
 from jan_conformance.generate.strategies.draw import values_of
 from jan_conformance.generate.strategies.params import params_of, spoiled_params
 from jan_conformance.generate.trial import Subject, Trial, show
+from jan_conformance.protocol.reply import Reply
+from jan_conformance.protocol.session import Session
+from jan_conformance.protocol.turn import Turn
+from jan_conformance.protocol.values import Json, reader, tool
 from jan_conformance.provider import call
 from jan_conformance.spec.errors import INVALID_PARAMS, METHOD_NOT_FOUND
 from jan_conformance.spec.methods import METHODS

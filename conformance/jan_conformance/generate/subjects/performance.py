@@ -5,12 +5,6 @@ from __future__ import annotations
 import contextlib
 from typing import Any
 
-from jan_conformance.client.outcomes import Mismatch
-from jan_conformance.client.reply import ACCEPTED, Reply
-from jan_conformance.client.rpc import Rpc
-from jan_conformance.client.session import Session
-from jan_conformance.client.turn import Prompt, ToolRequest, Turn
-from jan_conformance.client.values import Json, tool
 from jan_conformance.generate.oracle.runtime import Runtime
 from jan_conformance.generate.oracle.state import (
     FIRST_BLAME,
@@ -27,6 +21,12 @@ from jan_conformance.generate.oracle.steps import METHODS, MODELS, TOOLS, Step
 from jan_conformance.generate.oracle.values import difference
 from jan_conformance.generate.subjects.tool_sets import echoed, host_names, own_tools
 from jan_conformance.generate.trial import Trial
+from jan_conformance.harness.outcomes import Mismatch
+from jan_conformance.protocol.reply import ACCEPTED, Reply
+from jan_conformance.protocol.rpc import Rpc
+from jan_conformance.protocol.session import Session
+from jan_conformance.protocol.turn import Prompt, ToolRequest, Turn
+from jan_conformance.protocol.values import Json, tool
 from jan_conformance.provider import Call, Hold, Request, call, hold, http_error, stream_error
 from jan_conformance.spec.errors import TURN_ACTIVE, Refusal
 from jan_conformance.spec.methods import METHODS as KNOWN_METHODS
@@ -292,7 +292,7 @@ class Performance:
 
     def _check_request(self, request: Request, event: Asks) -> None:
         trial, state = self._trial, event.session
-        entry, text = trial.lab.stage.transcript.entries[request.index], request.raw.decode(errors="replace")
+        entry, text = trial.lab.supervisor.transcript.entries[request.index], request.raw.decode(errors="replace")
         heard = sorted((word for word in self._runtime.words if word in text), key=text.index)
         history = [word for word in heard if word in state.history or word not in state.perhaps]
         asked = f"{request.provider.id}/{str(request.model).rpartition('/')[2]}"  # The prefix has a rule of its own.

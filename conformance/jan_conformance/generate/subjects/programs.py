@@ -5,8 +5,6 @@ from __future__ import annotations
 from collections.abc import Iterator
 from typing import Any
 
-from jan_conformance.client.judge import broken_basic
-from jan_conformance.client.reply import ACCEPTED
 from jan_conformance.generate.oracle.runtime import Runtime
 from jan_conformance.generate.oracle.steps import METHODS, Step, is_step
 from jan_conformance.generate.shrink import renamed
@@ -14,6 +12,8 @@ from jan_conformance.generate.strategies.draw import distinct, runs_of
 from jan_conformance.generate.strategies.programs import MAX_STEPS, ProgramWriter
 from jan_conformance.generate.subjects.performance import Performance
 from jan_conformance.generate.trial import Subject, Trial, show
+from jan_conformance.judge.case import broken_basic
+from jan_conformance.protocol.reply import ACCEPTED
 
 _REPLIES = ("result", "-32602", "-32602 invalid_tools", "-32602 not_pending", "-32001", "-32001 turn_active")
 _ANSWERED = (
@@ -72,7 +72,7 @@ class Programs(Subject):
 
     async def run(self, trial: Trial, example: Any) -> None:
         # The docs let a runtime make its calls one at a time, and then no program has two pending.
-        parallel_calls = not await broken_basic(trial.lab.bench, ["parallel calls"])
+        parallel_calls = not await broken_basic(trial.lab.worker, ["parallel calls"])
         await Performance(trial, await trial.rpc(), Runtime(parallel_calls, trial.number)).play(example)
 
 

@@ -6,9 +6,6 @@ import re
 from collections.abc import Iterator
 from typing import Any
 
-from jan_conformance.client.reply import ACCEPTED
-from jan_conformance.client.turn import Turn
-from jan_conformance.client.values import Json, image, text_part
 from jan_conformance.generate.oracle import declarations
 from jan_conformance.generate.oracle.arguments import fate
 from jan_conformance.generate.oracle.values import WHITE_SPACE, portable
@@ -17,6 +14,9 @@ from jan_conformance.generate.strategies.round_trips import round_trips
 from jan_conformance.generate.subjects.tool_sets import host_names
 from jan_conformance.generate.trial import Subject, Trial, show
 from jan_conformance.monitor.base import brief
+from jan_conformance.protocol.reply import ACCEPTED
+from jan_conformance.protocol.turn import Turn
+from jan_conformance.protocol.values import Json, image, text_part
 from jan_conformance.provider import Call, call
 from jan_conformance.spec.schemas import dig
 
@@ -142,7 +142,7 @@ def _extras(answer: Json) -> list[str]:
 
 def _check_content(trial: Trial, rule: str, turn: Turn, made: Call, answer: Json) -> None:
     request, content = trial.lab.model.last, answer["content"]
-    told, entry = request.tool_result(made), trial.lab.stage.transcript.entries[request.index]
+    told, entry = request.tool_result(made), trial.lab.supervisor.transcript.entries[request.index]
     # How parts are joined, and how an error is marked, is left open.
     arrived = told is not None and re.search(".*".join(map(re.escape, _texts(content))), told, re.DOTALL)
     trial.check(rule, arrived, "the answer's text in the model's tool message", show(told), entry)

@@ -13,11 +13,12 @@ from typing import Any
 from allure_commons.model2 import Attachment, Label, Link, Status, StatusDetails, TestResult
 from attr import asdict
 
-from jan_conformance.report import examples, failure_text, text
+from jan_conformance import text
+from jan_conformance.report import examples, failure_text
 from jan_conformance.report.formats.html import prose
 from jan_conformance.report.model import RequirementResult
-from jan_conformance.report.results import CaseResult
 from jan_conformance.report.summary import SIGNATURE, Summary
+from jan_conformance.results import CaseResult
 
 SEVERITIES = {"documented": "critical", "tested": "normal", "observed": "minor", "advisory": "trivial"}
 _STATUSES = {"pass": Status.PASSED, "fail": Status.FAILED, "error": Status.BROKEN}

@@ -4,7 +4,8 @@ from __future__ import annotations
 
 from collections.abc import Iterator
 
-from jan_conformance.report import failure_text, text
+from jan_conformance import text
+from jan_conformance.report import failure_text
 from jan_conformance.report.summary import SIGNATURE, Summary
 
 

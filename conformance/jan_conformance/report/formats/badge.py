@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from html import escape
 
-from jan_conformance.report import text
+from jan_conformance import text
 from jan_conformance.report.summary import SIGNATURE, Summary
 
 _COLORS = {"conformant": "#1a7f37", "not-conformant": "#cf222e", "incomplete": "#9a6700"}

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Iterator
 
-from jan_conformance.report import text
+from jan_conformance import text
 from jan_conformance.report.compare import Comparison, Move
 from jan_conformance.report.schema_diff import Change
 from jan_conformance.report.summary import Summary

@@ -10,8 +10,10 @@ from pathlib import Path
 import jinja2
 from markupsafe import Markup
 
-from jan_conformance.report import examples, failure_text, text
+from jan_conformance import text
+from jan_conformance.report import examples
 from jan_conformance.report.summary import SIGNATURE, Summary
+from jan_conformance.results import frame
 
 _PAGE = Path(__file__).with_name("page")
 
@@ -26,7 +28,7 @@ def render(summary: Summary) -> str:
         trim_blocks=True,
         lstrip_blocks=True,
     )
-    environment.filters.update(prose=prose, block=_block, frame=failure_text.frame, count=text.count, cut=text.line)
+    environment.filters.update(prose=prose, block=_block, frame=frame, count=text.count, cut=text.line)
     script = (_PAGE / "report.js").read_text(encoding="utf-8")
     report = summary.report
     return environment.get_template("report.html.jinja").render(

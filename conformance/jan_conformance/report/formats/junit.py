@@ -4,7 +4,8 @@ from __future__ import annotations
 
 from xml.etree.ElementTree import Element, SubElement, indent, tostring
 
-from jan_conformance.report import examples, failure_text, text
+from jan_conformance import text
+from jan_conformance.report import examples, failure_text
 from jan_conformance.report.model import RequirementResult
 from jan_conformance.report.summary import SIGNATURE, Summary
 

@@ -6,7 +6,8 @@ import re
 from collections.abc import Iterable, Iterator
 from urllib.parse import quote
 
-from jan_conformance.report import examples, failure_text, text
+from jan_conformance import text
+from jan_conformance.report import examples, failure_text
 from jan_conformance.report.model import RequirementResult
 from jan_conformance.report.summary import SIGNATURE, Finding, Summary
 

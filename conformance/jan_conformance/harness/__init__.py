@@ -1,0 +1,1 @@
+"""The `jan` fixture, waiting, deadlines, configuration and the preflight."""

@@ -1,0 +1,247 @@
+"""The `jan` fixture: one case's sandbox, model and processes."""
+
+from __future__ import annotations
+
+import contextlib
+import gc
+import signal
+import time
+from collections import Counter
+from collections.abc import AsyncIterator, Callable, Iterator, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+from jan_conformance.harness.outcomes import Blocked, Mismatch
+from jan_conformance.harness.worker_state import WorkerState
+from jan_conformance.monitor.base import Findings, Monitor
+from jan_conformance.process.child import Process, describe_end
+from jan_conformance.process.supervisor import Supervisor, open_supervisor
+from jan_conformance.provider import CHAT, Model, Provider
+from jan_conformance.results import CaseResult
+from jan_conformance.transcript.framing import MAX_KEPT_BYTES, MIB, decode
+
+_BRIEF_GRACE = 0.1
+_WORTH_COLLECTING = 32 * MIB
+_TOO_MANY_HANGS = (
+    "the binary had hung so often that the suite stopped waiting for it; run this requirement alone, with --only"
+)
+
+
+@dataclass(frozen=True)
+class Output:
+    """A command that has ended."""
+
+    status: int
+    stdout: bytes
+    stderr: str
+
+    def json(self) -> Any:
+        """Its stdout as one JSON document."""
+        kind, value = decode(self.stdout)
+        if kind != "frame":
+            raise Mismatch(
+                "one JSON document on stdout", f"{value if self.stdout else 'nothing'}, and exit status {self.status}"
+            )
+        return value
+
+
+@dataclass
+class _Watch:
+    process: Process
+    monitor: Monitor
+    exit_rule: str | None
+    dismiss: Callable[[], None]
+    fed: int = 0
+
+
+class Lab:
+    """A fresh home and project, a scripted model, and whatever the case launches there."""
+
+    def __init__(self, worker: WorkerState, supervisor: Supervisor) -> None:
+        self.worker, self.supervisor = worker, supervisor
+        if worker.floods and not worker.deadlines.slow_case:
+            supervisor.kept_bytes_cap //= 4
+        self.model = Model(supervisor.transcript, supervisor.tasks)
+        self.home, self.project = supervisor.sandbox.home, supervisor.sandbox.project
+        self.schemas = worker.schemas
+        """What this binary's `rpc-schema` and `schema` printed."""
+        self.findings = Findings()
+        """What the monitors have found; call `review` first."""
+        self.checked: Counter[str] = Counter()
+        """The `checking` blocks that have passed."""
+        self.urls: dict[Provider, str] = {}
+        """The base URL of each configured provider."""
+        self._taken_for_granted: list[str] = []
+        self._hung_on: list[str] = []
+        self._watches: list[_Watch] = []
+
+    async def configure(self, *providers: Provider) -> None:
+        """Add providers to the binary's configuration. `CHAT` comes first, and is added by any launch."""
+        for provider in (CHAT, *providers):
+            if provider not in self.urls:
+                self.urls[provider] = self.model.listen(provider)
+                await self.worker.configurer.add(self.supervisor, self.urls, self.worker.deadlines.timeout)
+
+    async def command(self, *args: str) -> Output:
+        """Run `jan` with these arguments and an empty stdin, to its end."""
+        process = self.supervisor.launch(*args, framed=False)
+        process.close_stdin()
+        await self.until(lambda: process.finished, f"`jan {' '.join(args)[:200]}` to end")
+        if process.status is None or process.flood:
+            raise Mismatch("a command that ends", f"it {describe_end(process)}", costly=True)
+        return Output(process.status, bytes(process.stdout), process.stderr)
+
+    def elsewhere(self) -> contextlib.AbstractAsyncContextManager[Lab]:
+        """Another home and project, in which to run commands of the same binary."""
+        return open_lab(self.worker)
+
+    async def store(self) -> Path:
+        """The project's folder for `agent.toml` and threads, made by the binary if it is not there yet."""
+        if not self.supervisor.sandbox.stores():
+            await self.command("cli", "agent", "status", "--project", str(self.project))
+        if not (stores := self.supervisor.sandbox.stores()):
+            raise Mismatch("`jan cli agent status` to create the project's store", "nothing in ~/.jan/projects")
+        return stores[0]
+
+    @contextlib.contextmanager
+    def checking(self, rule: str) -> Iterator[None]:
+        """In a case with several requirements: blame this block's failure on `rule`, and count its success for it."""
+        try:
+            yield
+        except Exception as error:
+            if getattr(error, "rule", None) is None:
+                error.rule = rule  # type: ignore[attr-defined]
+            raise
+        self.checked[rule] += 1
+
+    def rely_on(self, basics: Sequence[str]) -> None:
+        """Block the case now if a step would only hang on something known to be broken."""
+        self._taken_for_granted += basics
+        self._block_if_hanging(basics)
+
+    @property
+    def all_spoke(self) -> bool:
+        """Each watched process has written a frame."""
+        entries = (watch.process.entries for watch in self._watches)
+        return all(any(each.sender == "binary" and each.kind == "frame" for each in said) for said in entries)
+
+    @property
+    def doubts(self) -> list[str]:
+        """Basics to try however the case ended, since it put up with a hang or a process of its never spoke."""
+        return self._hung_on if self.all_spoke else self._hung_on + self._taken_for_granted
+
+    def _block_if_hanging(self, basics: Sequence[str]) -> None:
+        for name in basics:
+            if probe := self.worker.hanging.get(name):
+                self._abandon()
+                raise Blocked(probe)
+
+    async def until(
+        self,
+        condition: Callable[[], object],
+        expected: str,
+        *,
+        process: Process | None = None,
+        basics: Sequence[str] = (),
+        hopeless: Callable[[], str | None] = lambda: None,
+        share: float = 1,
+    ) -> None:
+        """Wait for `condition`, or raise a `Mismatch` that says what was awaited and why it did not come.
+
+        The wait ends at once when `process` does, or when `hopeless` gives a reason. A `share` of the deadline below 1
+        is for what a correct binary may leave undone, and does not count as a hang.
+        """
+        if condition():
+            return
+        self._block_if_hanging(basics)
+        deadlines, sent = self.worker.deadlines, process.bytes_sent if process else 0
+        seconds, hurried, began = deadlines.seconds(sent) * share, deadlines.exhausted, time.monotonic()
+        in_time = await self.supervisor.wait(
+            lambda: condition() or hopeless() or (process and process.stdout_closed), seconds
+        )
+        if condition():
+            deadlines.answered(time.monotonic() - began)
+        elif reason := hopeless():
+            raise Mismatch(expected, reason, basics=basics)
+        elif in_time and process:
+            ended = await self.supervisor.wait(lambda: process.finished, seconds / 10)
+            if costly := bool(process.flood) or not ended:
+                deadlines.hung(time.monotonic() - began)
+            raise Mismatch(expected, f"the binary {describe_end(process)}", basics=basics, costly=costly)
+        else:
+            if share == 1:
+                deadlines.hung(seconds)
+            mismatch = self._gave_up(expected, seconds, process, basics)
+            raise Blocked(CaseResult("", [], "blocked", reason=_TOO_MANY_HANGS)) if hurried else mismatch
+
+    def _gave_up(self, expected: str, seconds: float, process: Process | None, basics: Sequence[str]) -> Mismatch:
+        got = f"timeout: it had not come after {seconds:.3g} s"
+        if process and process.unread_input:
+            got += f", and the binary had stopped reading stdin with {process.unread_input} bytes to go"
+        entry = self.supervisor.transcript.add("client", "binary", "note", f"gave up waiting for {expected}")
+        self._abandon()
+        self._hung_on += basics
+        return Mismatch(expected, got, basics=basics, entry=entry, costly=True)
+
+    def _abandon(self) -> None:
+        """How a hung process takes the closing of its stdin would only add findings with the same cause."""
+        for hung in self.supervisor.processes:
+            hung.end(signal.SIGKILL)
+
+    def watch(
+        self,
+        process: Process,
+        monitor: Monitor,
+        exit_rule: str | None = None,
+        dismiss: Callable[[], None] = lambda: None,
+    ) -> None:
+        """Have `monitor` check all of a process's traffic.
+
+        At the end `dismiss` is called and stdin is closed. Outliving that breaks `exit_rule`.
+        """
+        self._watches.append(_Watch(process, monitor, exit_rule, dismiss))
+
+    def review(self) -> Findings:
+        """Bring the monitors up to date. They run here and not in the reader, which must keep ahead of the binary."""
+        for watch in self._watches:
+            for entry in watch.process.entries[watch.fed :]:
+                watch.monitor.feed(entry)
+            watch.fed = len(watch.process.entries)
+        return self.findings
+
+    async def close(self) -> None:
+        """End every process as a client should, and read what each still has to say."""
+        for watch in self._watches:
+            process = watch.process
+            watch.dismiss()
+            patient = self.worker.exits_on_eof and not (process.killed or self.worker.deadlines.exhausted)
+            process.close_stdin()
+            await self.supervisor.stop(
+                process, self.worker.deadlines.seconds(process.bytes_sent) if patient else _BRIEF_GRACE
+            )
+            self.worker.floods |= process.killed and process.bytes_kept > MAX_KEPT_BYTES // 2
+            if patient and process.killed:
+                self.worker.exits_on_eof = False
+                if watch.exit_rule and not process.flood:
+                    expected, got = "the process to end once its stdin is closed", f"it {describe_end(process)}"
+                    self.findings.broke(watch.exit_rule, process.entries[-1], expected, got)
+        await self.worker.configurer.undo(self.supervisor, self.urls, self.worker.deadlines.timeout)
+        self.review()
+
+    @property
+    def stderr(self) -> str:
+        """What the processes have written to stderr lately."""
+        return "".join(process.stderr for process in self.supervisor.processes)
+
+
+@contextlib.asynccontextmanager
+async def open_lab(worker: WorkerState) -> AsyncIterator[Lab]:
+    if worker.garbage > _WORTH_COLLECTING:
+        worker.garbage = 0
+        gc.collect()
+    async with open_supervisor(worker.launcher) as supervisor:
+        try:
+            yield Lab(worker, supervisor)
+        finally:
+            worker.garbage += sum(process.bytes_kept for process in supervisor.processes)

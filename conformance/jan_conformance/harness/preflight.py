@@ -1,0 +1,157 @@
+"""Before any case: is this Jan, can it be kept away from the user's files, and what does it say about itself?"""
+
+from __future__ import annotations
+
+import re
+import time
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+from jan_conformance import __version__
+from jan_conformance.harness.configure import set_command
+from jan_conformance.harness.outcomes import NoVerdict
+from jan_conformance.process.child import Process, describe_end
+from jan_conformance.process.supervisor import Launcher, Supervisor, open_supervisor
+from jan_conformance.provider import CHAT, Model
+from jan_conformance.spec.schemas import dig
+from jan_conformance.text import line, lines
+from jan_conformance.transcript.framing import decode
+
+HELLO = {"protocolVersion": 1, "clientInfo": {"name": "jan-conformance", "version": __version__}}
+_USAGE_ERROR = 2
+_NO_SUCH_COMMAND = re.compile(r"(?i)(unrecognized|unknown|invalid|no such) (sub)?command")
+_WHOLE_PREFLIGHT = 12.0
+_BARE_ENVIRONMENT = "If that command works in your shell, pass the variables that it needs with --env."
+_OPT_IN = "On a disposable account, such as a CI runner's, pass --disposable-account to go on."
+
+
+@dataclass(frozen=True)
+class Facts:
+    """What the preflight learned."""
+
+    version: str
+    config_file: str | None = None
+    """Relative to a sandbox's root; None if it lies outside."""
+    rpc_schema: Any = None
+    stream_json_schema: Any = None
+    protocol_version: int | None = None
+    server_version: str | None = None
+
+
+def _refusal(cause: str, process: Process, advice: str) -> NoVerdict:
+    stderr = "\n".join(f"  | {each}" for each in lines(process.stderr, 15, tail=True))
+    return NoVerdict("\n".join(filter(None, (cause, stderr and f"Its stderr:\n{stderr}", advice))))
+
+
+def _text(process: Process) -> str:
+    return process.stdout[:4096].decode("utf-8", "replace").strip()
+
+
+def _document(process: Process) -> Any:
+    kind, value = decode(bytes(process.stdout))
+    return value if kind == "frame" and process.finished and process.status == 0 else None
+
+
+def _unknown_command(process: Process) -> bool:
+    return process.status == _USAGE_ERROR or bool(process.status and _NO_SUCH_COMMAND.search(process.stderr))
+
+
+class _Preflight:
+    def __init__(self, supervisor: Supervisor, name: str, timeout: float, disposable: bool) -> None:
+        self._supervisor, self._name, self._timeout, self._disposable = supervisor, name, timeout, disposable
+        self._deadline = time.monotonic() + max(timeout * 1.2, _WHOLE_PREFLIGHT)
+
+    def _left(self) -> float:
+        """The time for the next step."""
+        return min(self._timeout, max(self._deadline - time.monotonic(), 0.2))
+
+    def _start(self, *args: str) -> Process:
+        process = self._supervisor.launch(*args, framed=False)
+        process.close_stdin()
+        return process
+
+    async def facts(self) -> Facts:
+        version = await self._version()
+        rpc_schema, schema = self._start("cli", "agent", "rpc-schema"), self._start("cli", "agent", "schema")
+        config_file = await self._config_file(version)
+        rpc = self._supervisor.launch("cli", "agent", "rpc", framed=True)
+        rpc.send({"jsonrpc": "2.0", "id": 1, "method": "initialize", "params": HELLO})
+        if config_file:
+            await self._check_providers()
+        await self._supervisor.wait(lambda: _hello(rpc) or rpc.finished, self._left())
+        if rpc.finished and not _hello(rpc) and _unknown_command(rpc):
+            raise self._without("cli agent rpc", version, rpc)
+        await self._supervisor.wait(lambda: rpc_schema.finished and schema.finished, self._left())
+        protocol, server = dig(_hello(rpc), "result", "protocolVersion"), dig(_hello(rpc), "result", "serverInfo")
+        return Facts(
+            version,
+            config_file,
+            _document(rpc_schema),
+            _document(schema),
+            protocol if type(protocol) is int else None,
+            server["version"][:100] if isinstance(dig(server, "version"), str) else None,
+        )
+
+    def _without(self, command: str, version: str, process: Process) -> NoVerdict:
+        cause = f"{self._name} is Jan {line(version)} without the `{command}` command: it {describe_end(process)}."
+        return _refusal(cause, process, "Test a build of Jan Agent that has `jan cli agent rpc` and `jan config`.")
+
+    async def _version(self) -> str:
+        advice = "Point --binary at the `jan` command of Jan Agent, not at the desktop app or an archive."
+        try:
+            process = await self._supervisor.run("--version", seconds=self._left())
+        except OSError as error:
+            cause = f"{self._name} cannot be run: {error.strerror}."
+            raise NoVerdict(
+                f"{cause}\nCheck that it is a build for this platform, or a script with a #! line."
+            ) from None
+        if process.status != 0:
+            raise _refusal(
+                f"`{self._name} --version` {describe_end(process)}.", process, f"{advice}\n{_BARE_ENVIRONMENT}"
+            )
+        if found := re.search(r"(?im)^jan\S*(?: [a-z]+)? +v?(\d.{0,99})", _text(process)):
+            return found[1].strip()
+        cause = f"{self._name} is not Jan: `--version` printed {_text(process)[:100]!a}, not 'jan <version>'."
+        raise _refusal(cause, process, advice)
+
+    async def _config_file(self, version: str) -> str | None:
+        process = await self._supervisor.run("config", "path", seconds=self._left())
+        if _unknown_command(process):
+            raise self._without("config path", version, process)
+        printed = _text(process).rpartition("\n")[2] if process.status == 0 else ""
+        root = self._supervisor.sandbox.root
+        if printed.isprintable() and Path(printed).is_absolute() and Path(printed).resolve().is_relative_to(root):
+            return str(Path(printed).resolve().relative_to(root))
+        if self._disposable:
+            return None
+        found = (
+            describe_end(process) if process.status != 0 else f"printed {printed[:200]!a}, not a path in the sandbox"
+        )
+        cause = f"`{self._name} config path` {found}, so `config set` might edit your real configuration."
+        raise _refusal(cause, process, _OPT_IN)
+
+    async def _check_providers(self) -> None:
+        url = Model(self._supervisor.transcript, self._supervisor.tasks).listen(CHAT)
+        process = await self._supervisor.run(*set_command(CHAT, url), seconds=self._left())
+        if process.status != 0:
+            cause = f"`{self._name} config set` {describe_end(process)}."
+            raise _refusal(cause, process, "The suite needs that command to give the binary its scripted model.")
+        process = await self._supervisor.run("cli", "models", "list", seconds=min(self._left(), 3))
+        listed = _document(process)
+        names = {str(dig(entry, "provider") or CHAT.id) for entry in listed} if isinstance(listed, list) else set()
+        if (foreign := sorted(names - {CHAT.id})) and not self._disposable:
+            cause = f"{self._name} sees providers from outside the sandbox ({line(', '.join(foreign), 200)})."
+            raise _refusal(cause, process, f"It might use their keys. {_OPT_IN}")
+
+
+def _hello(rpc: Process) -> Any:
+    """The response to `initialize`, if it is among the first things that the binary wrote."""
+    frames = (entry.value for entry in rpc.entries[:50] if entry.sender == "binary")
+    return next((frame for frame in frames if dig(frame, "result") or dig(frame, "error")), None)
+
+
+async def preflight(launcher: Launcher, name: str, *, timeout: float, disposable: bool) -> Facts:
+    """Raises `NoVerdict` for a binary that cannot be tested. A Jan with a broken handshake or schema can be."""
+    async with open_supervisor(launcher) as supervisor:
+        return await _Preflight(supervisor, name, timeout, disposable).facts()

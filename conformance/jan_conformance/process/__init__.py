@@ -1,0 +1,1 @@
+"""All that knows the operating system: the child process, its supervisor, the sandbox and orphans."""

@@ -1,0 +1,1 @@
+"""`Rpc`, `Session`, `Turn` and `Run`: the vocabulary that cases are written in."""

@@ -1,1 +1,0 @@
-"""The sandbox, the process, line framing and the transcript."""
