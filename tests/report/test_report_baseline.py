@@ -21,9 +21,9 @@ from report_samples import (
 )
 
 from jan_conformance.report.baseline import Baseline, load
-from jan_conformance.report.baseline_writer import accept
+from jan_conformance.report.baseline.writer import accept
 from jan_conformance.report.errors import ReportError
-from jan_conformance.report.model import Entry
+from jan_conformance.report.model import KnownFailure
 
 PLAIN = f'[[known]]\nrequirement = "{TURN}"\nreason = "Café"\nexpires = 2999-01-31\n'
 
@@ -59,7 +59,7 @@ def entries(path):
 )
 def test_ordinary_ways_of_saving_give_the_same_baseline(path, data):
     path.write_bytes(data)
-    assert entries(path) == [Entry(TURN, "Café", None, "2999-01-31")]
+    assert entries(path) == [KnownFailure(TURN, "Café", None, "2999-01-31")]
 
 
 @pytest.mark.parametrize(
@@ -89,7 +89,7 @@ def test_a_missing_or_mis_encoded_file_is_an_error(path):
 
 
 def test_an_entry_holds_through_its_last_day():
-    entry = Entry(TURN, "why", expires="2030-05-06")
+    entry = KnownFailure(TURN, "why", expires="2030-05-06")
     assert Baseline((entry,), today="2030-05-06").excuses(TURN, "any")
     assert not Baseline((entry,), today="2030-05-07").excuses(TURN, "any")
     assert not Baseline().excuses(TURN, "any")
@@ -134,7 +134,7 @@ def test_an_update_keeps_what_people_wrote(path):
     update = accept(result, path)
 
     assert path.read_text().startswith(top + kept)
-    assert entries(path)[2:] == [Entry(TURN, "Reported", case_id(TURN, "new"), "2999-01-01")]
+    assert entries(path)[2:] == [KnownFailure(TURN, "Reported", case_id(TURN, "new"), "2999-01-01")]
     assert [entry.requirement for entry in update.removed] == [CALL]
     once = path.read_text()
     accept(result, path)

@@ -23,9 +23,9 @@ from report_samples import (
 )
 from support import upstream_file
 
-from jan_conformance.report.compare import compare
+from jan_conformance.report.compare.runs import compare
+from jan_conformance.report.compare.schema_diff import diff
 from jan_conformance.report.formats import comparison
-from jan_conformance.report.schema_diff import diff
 
 STRING, INTEGER, NULLABLE = {"type": "string"}, {"type": "integer"}, {"type": ["string", "null"]}
 

@@ -126,6 +126,6 @@ def test_a_failed_write_leaves_no_partial_file(tmp_path, monkeypatch):
 
 
 def test_heavy_libraries_load_only_when_used():
-    modules = "jan_conformance.report.build, jan_conformance.report.output, jan_conformance.report.terminal"
+    modules = "jan_conformance.report.build, jan_conformance.report.output, jan_conformance.report.formats.terminal"
     loaded = subprocess.check_output([sys.executable, "-c", f"import sys, {modules}; print(*sys.modules)"], text=True)
     assert not {"jinja2", "jsonschema", "allure_commons", "tomlkit", "pytest", "anyio"} & set(loaded.split())

@@ -26,7 +26,7 @@ from report_samples import (
     written,
 )
 
-from jan_conformance.report import terminal
+from jan_conformance.report.formats import terminal
 from jan_conformance.results import TraceLine, outline
 
 RED_RUNS = {

@@ -7,7 +7,7 @@ from pathlib import Path
 from report_samples import command, rule_of, written
 
 from jan_conformance.report import baseline, document
-from jan_conformance.report.model import Entry
+from jan_conformance.report.model import KnownFailure
 from jan_conformance.spec.catalogue import catalogue
 
 REPORT, BASELINE = (Path(__file__).with_name(name) for name in ("format-1.json", "baseline-1.toml"))
@@ -40,9 +40,9 @@ def test_a_report_of_format_1_renders_and_compares(tmp_path):
 def test_the_first_baselines_keep_their_meaning():
     calls = "test_rpc_interrupt.py::test_an_interrupt_withdraws_every_pending_call[3]"
     assert baseline.load(BASELINE, catalogue()).entries == (
-        Entry("RPC-INTERRUPT-003", "Only the first two calls are withdrawn", calls, "2999-06-30", line=6),
-        Entry("RPC-SESSION-022", 'A fork loses its tools after "reset"', PROGRAMS, "2999-12-31", line=12),
-        Entry("RPC-HANDSHAKE-001", "Fixed since", line=18),
+        KnownFailure("RPC-INTERRUPT-003", "Only the first two calls are withdrawn", calls, "2999-06-30", line=6),
+        KnownFailure("RPC-SESSION-022", 'A fork loses its tools after "reset"', PROGRAMS, "2999-12-31", line=12),
+        KnownFailure("RPC-HANDSHAKE-001", "Fixed since", line=18),
     )
 
 

@@ -20,11 +20,12 @@ from jan_conformance.harness.preflight import Facts
 from jan_conformance.plugin import MESSAGE
 from jan_conformance.plugin.runner import OUTBOX
 from jan_conformance.plugin.settings import Settings
-from jan_conformance.report import output, terminal
+from jan_conformance.report import output
 from jan_conformance.report.baseline import Baseline
 from jan_conformance.report.build import build
 from jan_conformance.report.codec import from_json
 from jan_conformance.report.errors import ReportError
+from jan_conformance.report.formats import terminal
 from jan_conformance.report.model import Report
 from jan_conformance.results import CaseResult, RunInfo, Target
 from jan_conformance.spec.catalogue import Requirement, catalogue

@@ -7,7 +7,7 @@ from collections.abc import Iterable, Mapping
 from typing import Any
 
 from jan_conformance.report.baseline import Baseline
-from jan_conformance.report.baseline_review import review
+from jan_conformance.report.baseline.review import review
 from jan_conformance.report.errors import ReportError
 from jan_conformance.report.model import Gate, Problem, Report
 from jan_conformance.report.status import judge_requirements

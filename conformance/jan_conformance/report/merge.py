@@ -13,7 +13,7 @@ from jan_conformance.report import baseline as baselines
 from jan_conformance.report import document
 from jan_conformance.report.build import build
 from jan_conformance.report.errors import ReportError
-from jan_conformance.report.model import Entry, Report
+from jan_conformance.report.model import KnownFailure, Report
 from jan_conformance.results import CaseResult, RunInfo
 from jan_conformance.spec.catalogue import Catalogue
 
@@ -90,8 +90,8 @@ def _position(report: Report) -> tuple[int, int]:
 
 
 def _shared_baseline(shards: Shards) -> baselines.Baseline:
-    def entries(report: Report) -> tuple[Entry, ...]:
-        return tuple(Entry(e.requirement, e.reason, e.case, e.expires, e.line) for e in report.baseline)
+    def entries(report: Report) -> tuple[KnownFailure, ...]:
+        return tuple(KnownFailure(e.requirement, e.reason, e.case, e.expires, e.line) for e in report.baseline)
 
     return baselines.Baseline(
         _agreed(shards, "baselines", entries, "choose one with --baseline"), shards[0][1].gate.baseline

@@ -13,7 +13,7 @@ FORMAT = 1
 Verdict = Literal["conformant", "not-conformant", "incomplete"]
 Status = Literal["pass", "fail", "untested"]
 Cause = Literal["blocked", "not-seen", "deselected", "platform", "optional", "untestable"]
-EntryState = Literal["used", "stale", "expired", "unmatched", "undecided"]
+KnownFailureState = Literal["used", "stale", "expired", "unmatched", "undecided"]
 ProblemKind = Literal["failure", "blocked", "not-seen", "baseline", "error", "interrupted"]
 
 
@@ -45,7 +45,7 @@ class RequirementResult(Requirement):
 
 
 @dataclass(frozen=True)
-class Entry:
+class KnownFailure:
     """One known failure of a baseline."""
 
     requirement: str
@@ -57,10 +57,10 @@ class Entry:
 
 
 @dataclass(frozen=True, kw_only=True)
-class EntryResult(Entry):
+class KnownFailureResult(KnownFailure):
     """A baseline entry, held against a run."""
 
-    state: EntryState
+    state: KnownFailureState
     message: str = ""
     """What the user should do about it, if anything."""
 
@@ -97,7 +97,7 @@ class Report:
     run: RunInfo
     requirements: list[RequirementResult]
     cases: list[CaseResult]
-    baseline: list[EntryResult] = field(default_factory=list)
+    baseline: list[KnownFailureResult] = field(default_factory=list)
     schemas: dict[str, Any] = field(default_factory=dict)
     """What the binary printed as its own schemas, under `rpc` and `stream_json`: any JSON at all."""
 

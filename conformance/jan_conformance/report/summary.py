@@ -11,7 +11,7 @@ from typing import Literal
 
 from jan_conformance import text
 from jan_conformance.report import examples
-from jan_conformance.report.model import EntryResult, Report, RequirementResult
+from jan_conformance.report.model import KnownFailureResult, Report, RequirementResult
 from jan_conformance.report.verdict import gates
 from jan_conformance.results import CaseResult, Failure, Target
 
@@ -107,7 +107,7 @@ class Summary:
         """The findings of those standings, in that order."""
         return [finding for wanted in standings for finding in self.findings.values() if finding.standing == wanted]
 
-    def is_fatal(self, note: EntryResult) -> bool:
+    def is_fatal(self, note: KnownFailureResult) -> bool:
         """Whether a note on the baseline fails the gate, or is only a warning."""
         return any(problem.message == note.message for problem in self.run_problems)
 

@@ -5,13 +5,13 @@ from __future__ import annotations
 from collections.abc import Iterator
 
 from jan_conformance import text
-from jan_conformance.report.compare import Comparison, Move
-from jan_conformance.report.schema_diff import Change
+from jan_conformance.report.compare.runs import Move, RunComparison
+from jan_conformance.report.compare.schema_diff import Change
+from jan_conformance.report.formats.terminal import Paint
 from jan_conformance.report.summary import Summary
-from jan_conformance.report.terminal import Paint
 
 
-def terminal(comparison: Comparison, *, color: bool) -> str:
+def terminal(comparison: RunComparison, *, color: bool) -> str:
     paint = Paint(color)
     rows = [f"old  {_side(comparison.old)}", f"new  {_side(comparison.new)}"]
     rows += [f"{paint('yellow', 'WARNING')}  {text.line(warning)}" for warning in comparison.warnings]
@@ -28,7 +28,7 @@ def terminal(comparison: Comparison, *, color: bool) -> str:
     return text.inert_in_ci("\n".join(rows))
 
 
-def markdown(comparison: Comparison) -> str:
+def markdown(comparison: RunComparison) -> str:
     blocks = [f"## {'❌' if comparison.regressions else '✅'} {_conclusion(comparison)}"]
     blocks.append(f"- Old: {text.code(_side(comparison.old))}\n- New: {text.code(_side(comparison.new))}")
     blocks += [f"> **Warning:** {text.markdown(warning)}" for warning in comparison.warnings]
@@ -49,7 +49,7 @@ def _side(summary: Summary) -> str:
     return f"{summary.subject}, sha256 {text.line(report.target.sha256[:12])}: {report.verdict}"
 
 
-def _sections(comparison: Comparison) -> Iterator[tuple[str, list[Move]]]:
+def _sections(comparison: RunComparison) -> Iterator[tuple[str, list[Move]]]:
     """Rules that the new run merely left out would drown the rest; `_asides` names them."""
     lost = [move for move in comparison.no_longer_tested if move.after != "deselected"]
     for title, moves in (("Broke", comparison.broke), ("Fixed", comparison.fixed), ("No longer tested", lost)):
@@ -57,13 +57,13 @@ def _sections(comparison: Comparison) -> Iterator[tuple[str, list[Move]]]:
             yield f"{title} ({len(moves)})", moves
 
 
-def _schema_sections(comparison: Comparison) -> Iterator[tuple[str, list[Change]]]:
+def _schema_sections(comparison: RunComparison) -> Iterator[tuple[str, list[Change]]]:
     for title, breaking in (("Breaking schema changes", True), ("Additive schema changes", False)):
         if changes := [change for change in comparison.schema_changes if change.breaking == breaking]:
             yield f"{title} ({len(changes)})", changes
 
 
-def _asides(comparison: Comparison) -> Iterator[str]:
+def _asides(comparison: RunComparison) -> Iterator[str]:
     left_out = [move for move in comparison.no_longer_tested if move.after == "deselected"]
     for title, moves in (("No longer tested, as deselected", left_out), ("Newly tested", comparison.newly_tested)):
         if moves:
@@ -81,7 +81,7 @@ def _change(change: Change) -> str:
     return f"{change.subject}: {change.what}"
 
 
-def _conclusion(comparison: Comparison) -> str:
+def _conclusion(comparison: RunComparison) -> str:
     number = len(comparison.regressions)
     words = f"{text.count(number, 'regression') if number else 'No regressions'} at level {comparison.gate}"
     breaking = sum(change.breaking for change in comparison.schema_changes)

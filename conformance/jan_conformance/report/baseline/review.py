@@ -6,8 +6,8 @@ import difflib
 from collections.abc import Sequence
 from dataclasses import fields
 
-from jan_conformance.report.baseline import Baseline, covers
-from jan_conformance.report.model import Entry, EntryResult, EntryState, RequirementResult
+from jan_conformance.report.baseline.file import Baseline, covers
+from jan_conformance.report.model import KnownFailure, KnownFailureResult, KnownFailureState, RequirementResult
 from jan_conformance.report.status import as_block
 from jan_conformance.results import CaseResult
 from jan_conformance.spec.catalogue import Catalogue
@@ -15,7 +15,7 @@ from jan_conformance.spec.catalogue import Catalogue
 
 def review(
     baseline: Baseline, requirements: Sequence[RequirementResult], cases: Sequence[CaseResult], *, sharded: bool
-) -> list[EntryResult]:
+) -> list[KnownFailureResult]:
     """The state of each entry. One shard cannot tell that an entry is stale: another may need it."""
     rules = {rule.id: rule for rule in requirements}
     results = []
@@ -24,8 +24,8 @@ def review(
         if state == "stale" and sharded:
             state, advice = "undecided", ""
         results.append(
-            EntryResult(
-                **{field.name: getattr(entry, field.name) for field in fields(Entry)},
+            KnownFailureResult(
+                **{field.name: getattr(entry, field.name) for field in fields(KnownFailure)},
                 state=state,
                 message=advice and f"{baseline.path or 'baseline'}, line {entry.line}: {advice}",
             )
@@ -34,8 +34,8 @@ def review(
 
 
 def _state(
-    entry: Entry, baseline: Baseline, rules: dict[str, RequirementResult], cases: Sequence[CaseResult]
-) -> tuple[EntryState, str]:
+    entry: KnownFailure, baseline: Baseline, rules: dict[str, RequirementResult], cases: Sequence[CaseResult]
+) -> tuple[KnownFailureState, str]:
     rule = rules.get(entry.requirement)
     if rule is None:
         nearest = Catalogue(rules.values()).nearest(entry.requirement)

@@ -13,7 +13,7 @@ from pathlib import Path
 from typing import Any
 
 from jan_conformance.report.errors import ReportError
-from jan_conformance.report.model import Entry
+from jan_conformance.report.model import KnownFailure
 from jan_conformance.results import without_parameters
 from jan_conformance.spec.catalogue import Catalogue
 from jan_conformance.text import line as printable
@@ -32,7 +32,7 @@ def _today() -> str:
 class Baseline:
     """Known failures. An entry that names no rule of the catalogue is kept, for the gate to fail on."""
 
-    entries: tuple[Entry, ...] = ()
+    entries: tuple[KnownFailure, ...] = ()
     path: str | None = None
     today: str = field(default_factory=_today)
 
@@ -40,11 +40,11 @@ class Baseline:
         """Whether that failure is known, and its entry still holds."""
         return any(covers(entry, requirement_id, case_id) and not self.expired(entry) for entry in self.entries)
 
-    def expired(self, entry: Entry) -> bool:
+    def expired(self, entry: KnownFailure) -> bool:
         return entry.expires is not None and entry.expires < self.today
 
 
-def covers(entry: Entry, requirement_id: str, case_id: str) -> bool:
+def covers(entry: KnownFailure, requirement_id: str, case_id: str) -> bool:
     """Whether the entry speaks of that requirement in that case. A name with no `[...]` stands for every parameter."""
     names = (case_id.lower(), without_parameters(case_id).lower())
     return entry.requirement == requirement_id and (entry.case is None or entry.case.lower() in names)
@@ -120,7 +120,7 @@ class _Source:
         return ReportError(f"{self.path}, line {line}: {message}")
 
 
-def _entry(table: dict[str, Any], start: int, source: _Source, catalogue: Catalogue) -> Entry:
+def _entry(table: dict[str, Any], start: int, source: _Source, catalogue: Catalogue) -> KnownFailure:
     values: dict[str, str] = {}
     for typed, value in table.items():
         try:
@@ -132,7 +132,7 @@ def _entry(table: dict[str, Any], start: int, source: _Source, catalogue: Catalo
         if not values.get(key):
             raise source.mistake(start, f'this entry needs a {key}: add {key} = "..."')
     name = values["requirement"]
-    return Entry(
+    return KnownFailure(
         requirement=catalogue[name].id if name in catalogue else name,
         reason=values["reason"],
         case=values.get("case") or None,

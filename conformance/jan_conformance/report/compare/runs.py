@@ -5,7 +5,8 @@ from __future__ import annotations
 from collections.abc import Iterator
 from dataclasses import dataclass
 
-from jan_conformance.report import failure_text, schema_diff
+from jan_conformance.report import failure_text
+from jan_conformance.report.compare import schema_diff
 from jan_conformance.report.model import Report, RequirementResult
 from jan_conformance.report.summary import Summary
 from jan_conformance.report.verdict import gates
@@ -24,7 +25,7 @@ class Move:
 
 
 @dataclass(frozen=True)
-class Comparison:
+class RunComparison:
     old: Summary
     new: Summary
     gate: str
@@ -40,11 +41,11 @@ class Comparison:
         return [move for move in (*self.broke, *self.no_longer_tested) if move.regression]
 
 
-def compare(old: Report, new: Report, gate: str | None = None) -> Comparison:
+def compare(old: Report, new: Report, gate: str | None = None) -> RunComparison:
     """Baselines play no part. `gate` defaults to that of the new run."""
     level, summary = gate or new.gate.level, Summary(new)
     moves = list(_moves(old, summary, level))
-    return Comparison(
+    return RunComparison(
         old=Summary(old),
         new=summary,
         gate=level,

@@ -6,7 +6,7 @@ from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
 from typing import Any
 
-from jan_conformance.report.schema_shape import ANY, Shape, mapping
+from jan_conformance.report.compare.schema_shape import ANY, Shape, mapping
 
 _MAX_DEPTH = 32
 _LOWER_BOUNDS = ("minimum", "exclusiveMinimum", "minLength", "minItems")

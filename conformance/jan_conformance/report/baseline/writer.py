@@ -11,12 +11,12 @@ from pathlib import Path
 import tomlkit
 
 from jan_conformance import text
-from jan_conformance.report import baseline as baselines
 from jan_conformance.report import output
-from jan_conformance.report.baseline_review import review
+from jan_conformance.report.baseline import file as baselines
+from jan_conformance.report.baseline.review import review
 from jan_conformance.report.build import build
 from jan_conformance.report.errors import ReportError
-from jan_conformance.report.model import Entry, Report
+from jan_conformance.report.model import KnownFailure, Report
 from jan_conformance.report.summary import subject
 from jan_conformance.results import without_parameters
 from jan_conformance.spec.catalogue import Catalogue
@@ -31,8 +31,8 @@ _PREAMBLE = """\
 class Update:
     """What `accept` did."""
 
-    added: list[Entry]
-    removed: list[Entry]
+    added: list[KnownFailure]
+    removed: list[KnownFailure]
     kept: int
     warnings: list[str]
     """What will still fail the gate, and takes a person to settle."""
@@ -57,7 +57,9 @@ def accept(report: Report, path: Path) -> Update:
     return Update(added, [entry for entry in reviewed if entry.state == "stale"], len(kept), _warnings(report, written))
 
 
-def _new_entries(report: Report, kept: Sequence[Entry], earlier: Sequence[Entry]) -> Iterator[Entry]:
+def _new_entries(
+    report: Report, kept: Sequence[KnownFailure], earlier: Sequence[KnownFailure]
+) -> Iterator[KnownFailure]:
     """Advisory rules never gate, so they need no entry."""
     for rule in report.requirements:
         if rule.status != "fail" or rule.level == "advisory":
@@ -74,11 +76,11 @@ def _new_entries(report: Report, kept: Sequence[Entry], earlier: Sequence[Entry]
             reason = f"Failed on {subject(report.target)}: got {text.line(failures[case].got, 100)}"
             same_rule = [entry for entry in earlier if entry.requirement == rule.id]
             same_rule.sort(key=lambda entry: not baselines.covers(entry, rule.id, case))
-            model = same_rule[0] if same_rule else Entry(rule.id, reason)
+            model = same_rule[0] if same_rule else KnownFailure(rule.id, reason)
             yield dataclasses.replace(model, case=name)
 
 
-def _as_toml(entry: Entry) -> str:
+def _as_toml(entry: KnownFailure) -> str:
     expires = entry.expires and datetime.date.fromisoformat(entry.expires)
     values = {"requirement": entry.requirement, "case": entry.case, "reason": entry.reason, "expires": expires}
     return tomlkit.dumps({baselines.TABLE: [{key: value for key, value in values.items() if value}]})

@@ -1,0 +1,5 @@
+"""Known failures: reading the file, holding it against a run, and updating it."""
+
+from jan_conformance.report.baseline.file import Baseline, load, parse
+
+__all__ = ["Baseline", "load", "parse"]
