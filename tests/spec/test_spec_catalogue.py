@@ -102,6 +102,15 @@ def test_patterns_select_each_rule_once(pattern, expected):
     assert ids(catalogue().matching(pattern)) == expected
 
 
+def test_a_retired_rule_selects_its_successor_and_says_so():
+    old, new = replace(OWN_RULE, replaced_by="ACME-002"), replace(OWN_RULE, id="ACME-002")
+    rules = Catalogue([old, new, replace(OWN_RULE, id="ACME-003")])
+
+    assert (rules.matching("acme-001"), rules.matching("ACME-002"), rules["ACME-001"]) == ([old, new], [new], old)
+    for text in (explain(old), table([old]), markdown(rules)):
+        assert "ACME-002 replaces it." in text
+
+
 def test_a_pattern_that_selects_nothing_is_an_error():
     with pytest.raises(UnknownRequirement, match="no requirement matches 'RPC-NOPE-"):
         catalogue().matching("RPC-NOPE-*")

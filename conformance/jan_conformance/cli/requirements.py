@@ -8,19 +8,29 @@ from typing import Any
 
 
 def add_commands(commands: Any) -> None:
-    parser = commands.add_parser("requirements", help="list or explain the rules")
+    parser = commands.add_parser("requirements", help="list, search or explain the rules")
     parser.add_argument("pattern", nargs="?", default="*", metavar="ID_OR_GLOB", help="such as RPC-BUSY-001 or 'SJ-*'")
+    parser.add_argument("--search", metavar="TEXT", help="keep the rules that hold every word of TEXT, in any case")
+    parser.add_argument("--format", choices=("terminal", "json"), default="terminal", help="default: terminal")
     parser.set_defaults(handler=_list)
 
 
 def _list(args: argparse.Namespace) -> int:
     from jan_conformance.spec import listing
-    from jan_conformance.spec.catalogue import UnknownRequirement, catalogue
+    from jan_conformance.spec.catalogue import UnknownRequirement, catalogue, client_catalogue
 
+    rules = catalogue().extended(client_catalogue())
     try:
-        found = catalogue().matching(args.pattern)
+        found = rules.matching(args.pattern)
+        if args.search is not None:
+            found = listing.search(found, args.search)
     except UnknownRequirement as error:
         print(f"jan-conformance: {error}", file=sys.stderr)
         return 2
-    print((listing.explain(found[0]) if len(found) == 1 else listing.table(found)).rstrip("\n"))
+    if args.format == "json":
+        print(listing.as_json(found))
+    elif args.search is None and (len(found) == 1 or args.pattern in rules):
+        print("\n\n".join(map(listing.explain, found)))
+    else:
+        print(listing.table(found))
     return 0

@@ -15,13 +15,28 @@ Level = Literal["documented", "tested", "observed", "advisory"]
 LEVELS: tuple[Level, ...] = get_args(Level)
 """Strongest evidence first."""
 
+_FOLDER = Path(__file__).with_name("requirements")
+
 
 @dataclass(frozen=True)
 class Dispute:
-    """Both sides of a rule on which Jan's docs and source disagree."""
+    """Both sides of a rule that Jan's source is read to break, so that a failure is expected of Jan today."""
 
     docs: str
+    """What the docs say, or what good practice asks."""
     source: str
+    """What the source does."""
+    good_practice: bool = False
+    """Jan's docs promise nothing here."""
+    inferred: bool = False
+    """The outcome was reasoned from the source, which does not show it directly."""
+    latest_passes: bool = False
+    """The newest source that was read keeps the rule, and earlier builds do not."""
+
+    @property
+    def claimant(self) -> str:
+        """The label for `docs`."""
+        return "Good practice" if self.good_practice else "The docs"
 
 
 @dataclass(frozen=True)
@@ -39,6 +54,8 @@ class Requirement:
     untestable: str | None = None
     """Why no client can test the rule."""
     dispute: Dispute | None = None
+    replaced_by: str | None = None
+    """The id of its successor, if the rule is retired. A retired rule has no case, and its id is never reused."""
 
     def __post_init__(self) -> None:
         if self.level not in LEVELS:
@@ -48,6 +65,11 @@ class Requirement:
     def area(self) -> str:
         """The id without its number, such as `RPC-BUSY`."""
         return self.id.rpartition("-")[0] or self.id
+
+    @property
+    def retirement(self) -> str | None:
+        """What to tell whoever names a retired rule."""
+        return f"{self.id} is retired, and {self.replaced_by} replaces it." if self.replaced_by else None
 
     @classmethod
     def from_json(cls, data: dict[str, Any]) -> Requirement:
@@ -89,12 +111,16 @@ class Catalogue:
         return difflib.get_close_matches(name.strip().upper(), self._by_name, n=1, cutoff=0)[0]
 
     def matching(self, pattern: str) -> list[Requirement]:
-        """The requirements named by an id, an alias, a glob or an area such as `RPC-BUSY`; never none."""
+        """The requirements named by an id, an alias, a glob or an area such as `RPC-BUSY`; never none.
+
+        A retired rule brings its successor with it.
+        """
         glob = pattern.strip().upper()
         names = fnmatch.filter(self._by_name, glob) or fnmatch.filter(self._by_name, f"{glob}-*")
         if not names:
             raise UnknownRequirement(f"no requirement matches {pattern!r}; the nearest is {self.nearest(pattern)}")
         wanted = {self._by_name[name].id for name in names}
+        wanted |= {successor for name in names if (successor := self._by_name[name].replaced_by)}
         return [requirement for requirement in self if requirement.id in wanted]
 
     def extended(self, extra: Iterable[Requirement]) -> Catalogue:
@@ -104,7 +130,16 @@ class Catalogue:
 
 @functools.cache
 def catalogue() -> Catalogue:
-    """The suite's own requirements."""
-    files = sorted(Path(__file__).with_name("requirements").glob("*.toml"))
-    tables = (tomllib.loads(file.read_text(encoding="utf-8")) for file in files)
+    """What a runtime owes."""
+    return _read(_FOLDER)
+
+
+@functools.cache
+def client_catalogue() -> Catalogue:
+    """What a client owes."""
+    return _read(_FOLDER / "client")
+
+
+def _read(folder: Path) -> Catalogue:
+    tables = (tomllib.loads(file.read_text(encoding="utf-8")) for file in sorted(folder.glob("*.toml")))
     return Catalogue(Requirement.from_json({"id": id_, **row}) for table in tables for id_, row in table.items())

@@ -2,11 +2,13 @@
 
 from __future__ import annotations
 
+import dataclasses
+import json
 import textwrap
 from collections import Counter
 from collections.abc import Iterable, Sequence
 
-from jan_conformance.spec.catalogue import LEVELS, Catalogue, Level, Requirement, catalogue
+from jan_conformance.spec.catalogue import LEVELS, Catalogue, Dispute, Level, Requirement, UnknownRequirement, catalogue
 
 _WIDTH = 100
 
@@ -56,7 +58,8 @@ _INTRODUCTION = """\
 
 These are the {count} rules in the suite's catalogue. They are read from Jan's docs, tests and source, and each id links
 to the page or file behind it. `jan-conformance requirements RPC-BUSY-001` explains one rule in the terminal, and
-`jan-conformance run --only RPC-BUSY-001` checks it.
+`jan-conformance run --only RPC-BUSY-001` checks it. `requirements --search 'deny list'` lists the rules that hold those
+words, and `--format json` prints an array of rules with the catalogue's fields of `report.json`.
 
 | Prefix | Subject |
 | --- | --- |
@@ -72,9 +75,7 @@ A rule's level says how firmly Jan is committed to it. The verdict and the defau
 
 {levels}
 
-A failed `advisory` rule need not be a regression. Going by its source, Jan itself fails PROV-ERR-008 and PROV-ERR-009.
-
-## Aliases and untested rules
+## Aliases, untested and retired rules
 
 A rule that belongs to two areas has one id and further aliases, which work wherever an id does. This is why some
 areas have gaps in their numbering.
@@ -82,10 +83,12 @@ areas have gaps in their numbering.
 A rule marked *optional* concerns something that a correct binary may never do, and one marked *untestable* is out of
 any client's reach. Leaving either untested does not affect the verdict.
 
-## Disputed rules
+A *retired* rule turned out to be wrong. It has no case and keeps its id, and selecting it selects its successor.
 
-Here Jan's docs say one thing and its source does another. The suite checks what the docs say, at level `advisory`, so
-expect these rules to fail on a real binary without failing the gate.
+## Expected of Jan today
+
+Jan's source is read to break these rules. The suite checks what the docs or good practice say, at level `advisory`, so
+expect them to fail on a real binary without failing the gate.
 
 {disputes}"""
 
@@ -95,21 +98,43 @@ def table(requirements: Iterable[Requirement]) -> str:
     listed = list(requirements)
     id_width = max((len(requirement.id) for requirement in listed), default=0)
     level_width = max(map(len, LEVELS))
-    return "\n".join(f"{each.id:<{id_width}}  {each.level:<{level_width}}  {each.statement}" for each in listed)
+    return "\n".join(
+        f"{each.id:<{id_width}}  {each.level:<{level_width}}  {each.retirement or each.statement}" for each in listed
+    )
+
+
+def search(requirements: Iterable[Requirement], text: str) -> list[Requirement]:
+    """Those that hold every word of `text` in their names, area's title or statement; never none."""
+    words = text.casefold().split()
+
+    def holds_all(rule: Requirement) -> bool:
+        searched = " ".join((rule.id, *rule.aliases, _AREA_TITLES.get(rule.area, ""), rule.statement)).casefold()
+        return all(word in searched for word in words)
+
+    if found := list(filter(holds_all, requirements)):
+        return found
+    raise UnknownRequirement(f"no requirement holds every word of {text!r}")
+
+
+def as_json(requirements: Iterable[Requirement]) -> str:
+    """An array of objects, with the keys that `report.json` gives to the same facts."""
+    return json.dumps([dataclasses.asdict(requirement) for requirement in requirements], indent=2)
 
 
 def explain(requirement: Requirement) -> str:
     """Everything that the catalogue knows about one requirement."""
-    dispute = requirement.dispute
     facts = {
+        "retired": requirement.retirement,
         "level": f"{requirement.level}: {_MEANINGS[requirement.level]}",
         "source": requirement.source,
         "aliases": ", ".join(requirement.aliases),
         "optional": requirement.optional,
         "untestable": requirement.untestable,
-        "docs say": dispute and dispute.docs,
-        "source does": dispute and dispute.source,
     }
+    if dispute := requirement.dispute:
+        facts["expected"] = "Jan is expected to fail this rule today."
+        facts["practice" if dispute.good_practice else "docs say"] = dispute.docs
+        facts["source does"] = _source_side(dispute)
     details = (_wrap(text, f"  {label:<13}") for label, text in facts.items() if text)
     return "\n".join([requirement.id, _wrap(requirement.statement, "  "), "", *details])
 
@@ -118,16 +143,29 @@ def markdown(catalogue: Catalogue) -> str:
     """The manual's page of requirements: an introduction, then a table for each area."""
     per_level = Counter(requirement.level for requirement in catalogue)
     levels = [(f"`{level}`", _MEANINGS[level], str(per_level[level])) for level in LEVELS]
-    disputes = [(_link(each), each.dispute.docs, each.dispute.source) for each in catalogue if each.dispute]
+    disputes = [
+        (_link(each), f"*{sides.claimant}:* {sides.docs}", _source_side(sides))
+        for each in catalogue
+        if (sides := each.dispute)
+    ]
     introduction = _INTRODUCTION.format(
         count=len(catalogue),
         levels=_grid(("Level", "Meaning", "Rules"), levels),
-        disputes=_grid(("Id", "The docs", "The source"), disputes),
+        disputes=_grid(("Id", "The docs or good practice", "The source"), disputes),
     )
     areas: dict[str, list[Requirement]] = {}
     for requirement in catalogue:
         areas.setdefault(requirement.area, []).append(requirement)
     return "\n\n".join([introduction, *(_section(area, members) for area, members in areas.items())]) + "\n"
+
+
+def _source_side(dispute: Dispute) -> str:
+    sentences = [dispute.source]
+    if dispute.inferred:
+        sentences.append("This is inferred from the source.")
+    if dispute.latest_passes:
+        sentences.append("The latest source passes.")
+    return " ".join(sentences)
 
 
 def _wrap(text: str, prefix: str) -> str:
@@ -153,7 +191,8 @@ def _annotated(requirement: Requirement) -> str:
         "Also known as": ", ".join(requirement.aliases),
         "Optional": requirement.optional,
         "Untestable": requirement.untestable,
-        "Disputed": "see [both sides](#disputed-rules)." if requirement.dispute else None,
+        "Expected of Jan today": "see [both sides](#expected-of-jan-today)." if requirement.dispute else None,
+        "Retired": requirement.replaced_by and f"{requirement.replaced_by} replaces it.",
     }
     return "<br>".join([requirement.statement, *(f"*{label}:* {text}" for label, text in notes.items() if text)])
 
