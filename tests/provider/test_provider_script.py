@@ -14,13 +14,16 @@ from jan_conformance.provider import (
     SECOND,
     call,
     cut,
+    fragmented,
     hold,
     http_error,
     interleaved,
+    json_body,
     raw_call,
     reasoning,
     split_text,
     stream_error,
+    usage,
 )
 
 pytestmark = pytest.mark.anyio
@@ -152,7 +155,7 @@ async def test_a_callback_that_raises_fails_only_its_request(bench):
     assert text(await bench.ask()) == "ok"
 
 
-@pytest.mark.parametrize("step", [raw_call("a", "{"), interleaved(call("a"), call("b")), split_text("é", hold())])
+@pytest.mark.parametrize("step", [raw_call("a", "{"), interleaved(call("a"), call("b")), fragmented(call("a"))])
 async def test_steps_for_chat_are_not_watered_down_elsewhere(bench, step):
     bench.model.reply(step)
 
@@ -171,6 +174,30 @@ async def test_split_text_stops_inside_a_character(bench):
 
     assert before.endswith(b'"b\xf0')
     assert text(before + await read_all(peer)) == "ab🐈"
+
+
+async def test_split_text_stops_inside_a_character_on_a_native_api(bench):
+    bench.model.reply(split_text("b🐈", parked := hold()))
+    peer = await bench.connect(post(), MESSAGES)
+    await bench.until(lambda: parked.reached)
+
+    assert (await peer.receive()).endswith(b'"b\xf0')
+
+
+async def test_a_json_body_takes_the_place_of_the_stream(bench):
+    bench.model.reply(json_body({"whole": 1}))
+
+    head, _, body = (await bench.ask()).partition(b"\r\n\r\n")
+
+    assert (status(head), b"application/json" in head, body.replace(b" ", b"")) == (200, True, b'{"whole":1}')
+
+
+async def test_cache_counts_are_reported_only_when_scripted(bench):
+    bench.model.reply(usage(9, 2, cache_read=0, cache_write=4), times=2)
+
+    assert b'"prompt_tokens_details":{"cached_tokens":0}' in await bench.ask()
+    assert b'"cache_read_input_tokens":0,"cache_creation_input_tokens":4' in await bench.ask(provider=MESSAGES)
+    assert b"cache" not in await bench.ask() + await bench.ask(provider=MESSAGES)
 
 
 async def test_an_http_error_can_be_held(bench):

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from jan_conformance.protocol.stream import Run
 from jan_conformance.protocol.turn import Turn
 from jan_conformance.protocol.values import Json
 from jan_conformance.provider import Call, Model, Request, call
@@ -12,9 +13,10 @@ _TOOL = "dispatch_subagent"
 
 
 class Child:
-    """One subagent that the model will dispatch."""
+    """One subagent that the model will dispatch. `fields`, such as `allowed_tools`, go in its dispatch entry."""
 
-    def __init__(self, model: Model, name: str = "scout") -> None:
+    def __init__(self, model: Model, name: str = "scout", **fields: object) -> None:
+        self.fields = fields
         self._model = model
         self.name = name
         self.task = f"Carry out errand-of-{name} now."
@@ -33,7 +35,7 @@ class Child:
         """Queue a reply that only this child gets. Queue it before the parent's later replies, which take anyone."""
         self._model.reply(*steps, when=self.sent)
 
-    async def asks(self, turn: Turn) -> Request:
+    async def asks(self, turn: Turn | Run) -> Request:
         """Wait for its first request to the model."""
         await turn.until(lambda: self.requests, "a subagent's request to the model", ["delegation"])
         return self.requests[0]
@@ -47,6 +49,7 @@ def dispatch(*children: Child) -> Call:
         required = dig(declared, "parameters", "properties", "subagents", "items", "required")
         by_agent = isinstance(required, list) and "agent" in required
         names = [{"agent": "general"} if by_agent else {"name": child.name} for child in children]
-        return {"subagents": [{**name, "task": child.task} for name, child in zip(names, children, strict=True)]}
+        entries = zip(names, children, strict=True)
+        return {"subagents": [{**name, "task": child.task, **child.fields} for name, child in entries]}
 
     return call(_TOOL, arguments)

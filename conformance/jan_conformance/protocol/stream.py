@@ -46,7 +46,8 @@ def user_parts(*parts: Json) -> Json:
 class Run:
     """One `run` process: everything that it has printed so far, and ways to wait for more.
 
-    `tools` is any JSON value, or bytes, for the `--host-tools` file. Without `duplex` the run reads no stdin.
+    `tools` is any JSON value, or bytes, for the `--host-tools` file. Without `duplex` the run reads no stdin,
+    which is then closed unless `keep_stdin` is set.
     """
 
     def __init__(
@@ -58,6 +59,7 @@ class Run:
         model: str | None = CHAT.model,
         project: Path | None = None,
         duplex: bool = True,
+        keep_stdin: bool = False,
     ) -> None:
         lab.rely_on(["run ends"])
         self.lab = lab
@@ -81,7 +83,7 @@ class Run:
         self._untaken: list[Ask] = []
         self._fences = itertools.count(1)
         self._aborted = self._left = False
-        if not duplex:
+        if not (duplex or keep_stdin):
             self.process.close_stdin()
 
     @classmethod

@@ -18,6 +18,7 @@ from jan_conformance.provider.steps import (
     Hold,
     HttpError,
     Interleaved,
+    JsonBody,
     Reasoning,
     SplitText,
     Step,
@@ -45,6 +46,10 @@ def render(steps: tuple[Step, ...], request: Request) -> list[Write]:
         body = api_of(request.provider).writer.error_body(error.message, error.status)
         text = response(error.status, "text/plain", error.message.encode())
         return [*holds, Write(text if error.plain else json_response(error.status, body), f"HTTP {error.status}")]
+    if steps and isinstance(whole := steps[-1], JsonBody):
+        if len(steps) > 1:
+            raise ValueError("json_body is a whole reply, so no other step can come with it")
+        return [Write(json_response(200, whole.value), "JSON body")]
     return _Stream(request).render(steps)
 
 
@@ -91,7 +96,7 @@ class _Stream:
                 calls = [self._resolve(call) for call in step.calls]
                 self._add("interleaved calls", self._chat("interleaved").interleaved(calls))
             case SplitText():
-                before, after = self._chat("split_text").split_text(step.text)
+                before, after = self._writer.split_text(step.text)
                 self._add("start of split text", before)
                 self._flush(step.hold)
                 self._add("rest of split text", after)

@@ -51,6 +51,8 @@ class Usage:
 
     prompt: int
     completion: int
+    cache_read: int | None = None
+    cache_write: int | None = None
 
     @property
     def total(self) -> int:
@@ -106,6 +108,13 @@ class HttpError:
 
 
 @dataclass(frozen=True, slots=True)
+class JsonBody:
+    """A good status and one JSON value in place of a stream."""
+
+    value: dict[str, Any]
+
+
+@dataclass(frozen=True, slots=True)
 class StreamError:
     """An error event that ends the stream."""
 
@@ -124,7 +133,7 @@ class Finish:
     reason: str
 
 
-Ending = HttpError | StreamError | Cut | Finish
+Ending = HttpError | JsonBody | StreamError | Cut | Finish
 Step = str | Reasoning | Call | Interleaved | Usage | Hold | SplitText | Ending
 
 
@@ -157,9 +166,17 @@ def interleaved(first: Call, second: Call) -> Interleaved:
     return Interleaved((first, second))
 
 
-def usage(prompt: int, completion: int) -> Usage:
-    """Report these token counts at the end of the reply."""
-    return Usage(prompt, completion)
+def fragmented(whole: Call) -> Interleaved:
+    """Send a call's arguments in two fragments. Chat Completions only."""
+    return Interleaved((whole,))
+
+
+def usage(prompt: int, completion: int, *, cache_read: int | None = None, cache_write: int | None = None) -> Usage:
+    """Report these token counts. Only Anthropic reports a `cache_write`, and Gemini reports no cache at all.
+
+    Responses always has a cache count, so there the default is 0.
+    """
+    return Usage(prompt, completion, cache_read, cache_write)
 
 
 def hold() -> Hold:
@@ -168,7 +185,7 @@ def hold() -> Hold:
 
 
 def split_text(text: str, hold: Hold) -> SplitText:
-    """Stream `text` unescaped, stopping at `hold` inside its first non-ASCII character. Chat Completions only.
+    """Stream `text` unescaped, stopping at `hold` inside its first non-ASCII character.
 
     Text placed before this step goes out in the same write as the first half. Once the binary reports that text, it
     has read the broken character too.
@@ -184,6 +201,11 @@ def http_error(message: str, status: int = 400, *, plain: bool = False) -> HttpE
     Jan retries 408, 409, 425, 429 and 5xx for about 40 seconds.
     """
     return HttpError(message, status, plain)
+
+
+def json_body(value: dict[str, Any]) -> JsonBody:
+    """Answer with this JSON body and no stream. It must be the reply's only step."""
+    return JsonBody(value)
 
 
 def stream_error(message: str) -> StreamError:

@@ -92,6 +92,12 @@ class Writer(ABC):
     def text(self, text: str) -> bytes:
         """One delta of text."""
 
+    def split_text(self, text: str) -> tuple[bytes, bytes]:
+        """One unescaped delta, in two pieces that part after the first byte of a character."""
+        data = self.text(text).replace(json.dumps(text).encode(), json.dumps(text, ensure_ascii=False).encode())
+        middle = next(offset for offset, byte in enumerate(data) if byte > 0x7F) + 1
+        return data[:middle], data[middle:]
+
     @abstractmethod
     def reasoning(self, text: str) -> bytes:
         """One delta of reasoning."""

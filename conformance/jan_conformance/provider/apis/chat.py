@@ -41,12 +41,6 @@ class ChatWriter(base.Writer):
     def text(self, text: str) -> bytes:
         return self._before_text + json.dumps(text).encode() + self._after_text
 
-    def split_text(self, text: str) -> tuple[bytes, bytes]:
-        """One unescaped delta, in two pieces that part after the first byte of a character."""
-        data = self._before_text + json.dumps(text, ensure_ascii=False).encode() + self._after_text
-        middle = next(offset for offset, byte in enumerate(data) if byte > 0x7F) + 1
-        return data[:middle], data[middle:]
-
     def reasoning(self, text: str) -> bytes:
         return base.event(self._chunk({"reasoning_content": text}))
 
@@ -65,7 +59,13 @@ class ChatWriter(base.Writer):
         return starts + rests
 
     def end(self, usage: Usage, reason: str | None = None) -> bytes:
-        counts = {"prompt_tokens": usage.prompt, "completion_tokens": usage.completion, "total_tokens": usage.total}
+        counts: Json = {
+            "prompt_tokens": usage.prompt,
+            "completion_tokens": usage.completion,
+            "total_tokens": usage.total,
+        }
+        if usage.cache_read is not None:
+            counts["prompt_tokens_details"] = {"cached_tokens": usage.cache_read}
         last = self._chunk({}, reason or ("tool_calls" if self._calls else "stop"))
         return base.event({**last, "usage": counts}) + b"data: [DONE]\n\n"
 

@@ -46,6 +46,8 @@ class MessagesWriter(base.Writer):
         return {"type": "error", "error": {"type": kind, "message": message}}
 
     def start(self, usage: Usage) -> bytes:
+        cache = {"cache_read_input_tokens": usage.cache_read, "cache_creation_input_tokens": usage.cache_write}
+        reported = {key: count for key, count in cache.items() if count is not None}
         message: Json = {
             "id": "msg_stub",
             "type": "message",
@@ -54,7 +56,7 @@ class MessagesWriter(base.Writer):
             "content": [],
             "stop_reason": None,
             "stop_sequence": None,
-            "usage": {"input_tokens": usage.prompt, "output_tokens": 0},
+            "usage": {"input_tokens": usage.prompt, "output_tokens": 0, **reported},
         }
         return named_event("message_start", message=message)
 

@@ -96,7 +96,7 @@ class ResponsesWriter(base.Writer):
     def end(self, usage: Usage) -> bytes:
         counts = {
             "input_tokens": usage.prompt,
-            "input_tokens_details": {"cached_tokens": 0},
+            "input_tokens_details": {"cached_tokens": usage.cache_read or 0},
             "output_tokens": usage.completion,
             "output_tokens_details": {"reasoning_tokens": 0},
             "total_tokens": usage.total,
