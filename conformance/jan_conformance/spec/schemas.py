@@ -1,17 +1,26 @@
-"""The schemas that a binary prints about itself. They are untrusted: nothing here raises on an odd document."""
+"""The schemas that a binary prints about itself. They may be malformed or slow to apply, in any way."""
 
 from __future__ import annotations
 
+import contextlib
 import functools
+import time
 from collections.abc import Iterator
 from typing import Any
 
-from jsonschema import Draft202012Validator
+from jsonschema import Draft202012Validator, ValidationError
 from jsonschema.exceptions import best_match
 from referencing import Registry
+from referencing.jsonschema import DRAFT202012
 
+from jan_conformance.spec.time_limit import OutOfTime, time_limit
+
+MAX_SECONDS = 3.0
+"""Of CPU time, for one use of a schema. Applying one of Jan's takes about a millisecond."""
+_SECONDS_PER_USE = 0.02
+_UNUSABLE = "the schema cannot be applied"
+_TOO_SLOW = f"{_UNUSABLE} within {MAX_SECONDS:g} s of CPU time"
 _ANNOTATIONS = frozenset({"type", "title", "description", "default", "format", "examples", "deprecated"})
-_MAX_REF_HOPS = 8
 _REMEMBERED, _REMEMBERED_LENGTH = 4000, 1000
 
 
@@ -22,43 +31,92 @@ def dig(value: Any, *path: str) -> Any:
     return value
 
 
+def referent(node: Any, root: Any) -> Any:
+    """What the `$ref` of `node` points to in the document `root`. None if it has none, or one that leads nowhere."""
+    if not isinstance(reference := dig(node, "$ref"), str):
+        return None
+    try:
+        return Registry().resolver_with_root(DRAFT202012.create_resource(root)).lookup(reference).contents
+    except Exception:  # A malformed document can fail anywhere inside the library.
+        return None
+
+
+class UnusableSchema(Exception):
+    """A schema is malformed, or too slow to apply. The message says which."""
+
+
+class _Budget:
+    """The CPU time left for applying one document. Each use earns a little, so only slow uses drain it."""
+
+    def __init__(self) -> None:
+        self._left = MAX_SECONDS
+
+    @contextlib.contextmanager
+    def use(self) -> Iterator[None]:
+        if self._left <= 0:
+            raise UnusableSchema(_TOO_SLOW)
+        began = time.thread_time()
+        try:
+            with time_limit(self._left):
+                yield
+        except OutOfTime:
+            self._left = 0
+            raise UnusableSchema(_TOO_SLOW) from None
+        finally:
+            if self._left:
+                self._left = min(self._left + _SECONDS_PER_USE - (time.thread_time() - began), MAX_SECONDS)
+
+
 class Schema:
     """One JSON Schema, or a part of one whose `$ref`s point into `root`."""
 
     def __init__(self, schema: Any, root: Any = None) -> None:
         self._schema = schema
         self._root = schema if root is None else root
+        self._budget = _Budget()
 
     @functools.cached_property
     def _validator(self) -> Any:
         # An empty registry: a `$ref` to a URL is an error, never a download.
         return Draft202012Validator(self._root, registry=Registry()).evolve(schema=self._schema)
 
+    def errors(self, value: Any) -> list[ValidationError]:
+        """All that is wrong with `value`. Raises `UnusableSchema` if that cannot be found out."""
+        with self._budget.use():
+            try:
+                return list(self._validator.iter_errors(value))
+            except BaseException as error:
+                # A malformed schema can fail anywhere inside the library. In its Rust part, that is no `Exception`.
+                if not isinstance(error, Exception) and type(error).__name__ != "PanicException":
+                    raise
+                raise UnusableSchema(f"{_UNUSABLE} ({type(error).__name__}: {str(error)[:200]})") from None
+
     def problem(self, value: Any) -> str | None:
-        """What is wrong with `value`, naming the field, or None."""
+        """What is wrong with `value`, naming the field, or None. No value fits a schema that cannot be applied."""
         try:
-            error = best_match(self._validator.iter_errors(value))
-        except Exception as broken:  # A malformed schema can fail anywhere inside the library.
-            return f"the schema cannot be applied ({type(broken).__name__}: {str(broken)[:200]})"
-        if error is None:
+            errors = self.errors(value)
+        except UnusableSchema as unusable:
+            return str(unusable)
+        if (error := best_match(errors)) is None:
             return None
         where = ".".join(map(str, error.absolute_path))
         return f"{where}: {error.message[:300]}" if where else error.message[:300]
 
 
-def _branches(node: Any, root: Any, hops: int = 0) -> Iterator[tuple[str, dict[str, Any]]]:
-    """The alternatives of a union, by the constant in their `type` property."""
-    if not isinstance(node, dict) or hops > _MAX_REF_HOPS:
-        return
-    tag = dig(node, "properties", "type")
-    names = dig(tag, "enum") or [dig(tag, "const")]
-    if isinstance(names, list):
-        yield from ((name, node) for name in names if isinstance(name, str))
-    if isinstance(reference := node.get("$ref"), str) and reference.startswith("#/"):
-        yield from _branches(dig(root, *reference[2:].split("/")), root, hops + 2)
-    for choices in (node.get("oneOf"), node.get("anyOf")):
-        for choice in choices if isinstance(choices, list) else ():
-            yield from _branches(choice, root, hops + 1)
+def _branches(union: Any, root: Any) -> Iterator[tuple[str, dict[str, Any]]]:
+    """The alternatives of a union, each once, by the constant in their `type` property."""
+    pending, seen = [union], set[int]()
+    while pending:
+        if not isinstance(node := pending.pop(), dict) or id(node) in seen:
+            continue
+        seen.add(id(node))
+        tag = dig(node, "properties", "type")
+        names = dig(tag, "enum") or [dig(tag, "const")]
+        if isinstance(names, list):
+            yield from ((name, node) for name in names if isinstance(name, str))
+        for choices in (node.get("anyOf"), node.get("oneOf")):
+            pending += reversed(choices) if isinstance(choices, list) else ()
+        pending.append(referent(node, root))
 
 
 def _only_types_matter(branch: dict[str, Any], record: dict[str, Any]) -> bool:
@@ -78,9 +136,11 @@ class Records:
 
     def __init__(self, union: Any, root: Any) -> None:
         self.branches: dict[str, list[dict[str, Any]]] = {}
-        for tag, branch in _branches(union, root):
-            self.branches.setdefault(tag, []).append(branch)
-        self._schemas = {tag: [Schema(branch, root) for branch in found] for tag, found in self.branches.items()}
+        self._root, self._budget = root, _Budget()
+        with contextlib.suppress(UnusableSchema), self._budget.use():
+            for tag, branch in _branches(union, root):
+                self.branches.setdefault(tag, []).append(branch)
+        self._schemas: dict[int, Schema] = {}
         self._valid: set[tuple[Any, ...] | str] = set()
         """Records that have passed: their keys and types where nothing else matters, or else their whole text."""
 
@@ -91,14 +151,23 @@ class Records:
     def problem(self, record: Any) -> str | None:
         """What is wrong with `record`, or None."""
         tag = dig(record, "type")
-        if not isinstance(tag, str) or tag not in self._schemas:
+        if not isinstance(tag, str) or tag not in self.branches:
             return f"the schema lists no record of type {str(tag)[:80]!r}"
         shape = (tag, *record, *map(type, record.values()))
         if shape in self._valid or (text := repr(record)) in self._valid:
             return None
+        try:
+            with self._budget.use():
+                return self._apply(record, shape, text)
+        except UnusableSchema as unusable:
+            return str(unusable)
+
+    def _apply(self, record: dict[str, Any], shape: tuple[Any, ...], text: str) -> str | None:
         problem = None
-        for schema, branch in zip(self._schemas[tag], self.branches[tag], strict=True):
-            if (problem := schema.problem(record)) is None:
+        for branch in self.branches[record["type"]]:
+            if id(branch) not in self._schemas:
+                self._schemas[id(branch)] = Schema(branch, self._root)
+            if (problem := self._schemas[id(branch)].problem(record)) is None:
                 if len(self._valid) >= _REMEMBERED:
                     self._valid.clear()
                 if _only_types_matter(branch, record):
