@@ -65,7 +65,7 @@ def test_unicode_line_separators_do_not_end_a_frame(place):
     turn, lab = play(worker_for(place, "healthy"), turn_saying(text))
 
     assert turn.text == text
-    assert any(text in entry.text for entry in turn.entries), "the binary escaped them, so nothing was tried"
+    assert any(text.encode() in entry.raw for entry in turn.entries), "the binary escaped them, so nothing was tried"
     assert lab.findings.violations == {}
 
 

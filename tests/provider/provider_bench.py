@@ -47,7 +47,7 @@ class Bench:
 
     @property
     def notes(self):
-        return [entry.value for entry in self.transcript.entries]
+        return [str(entry.value) for entry in self.transcript.entries]
 
     async def until(self, condition):
         """Wake only on transcript entries, as the suite's clients do: a change without a note hangs here."""

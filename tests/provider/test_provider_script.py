@@ -83,7 +83,7 @@ async def test_a_burst_is_one_write_and_one_note(bench):
     assert text(response) == "".join(burst)
     assert bench.notes == ["POST /v1/chat/completions (stub)", "text x20000, end"]
     entry = bench.transcript.entries[bench.model.last.index]
-    assert (entry.sender, entry.receiver, entry.text) == ("binary", "model", '{"n": 1}')
+    assert (entry.sender, entry.receiver, entry.raw) == ("binary", "model", b'{"n": 1}')
 
 
 async def test_chat_chunks_hold_one_thing_each(bench):

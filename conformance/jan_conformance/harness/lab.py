@@ -53,6 +53,7 @@ class _Watch:
     exit_rule: str | None
     dismiss: Callable[[], None]
     fed: int = 0
+    ended_by_suite: bool = False
 
 
 class Lab:
@@ -179,7 +180,7 @@ class Lab:
         got = f"timeout: it had not come after {seconds:.3g} s"
         if process and process.unread_input:
             got += f", and the binary had stopped reading stdin with {process.unread_input} bytes to go"
-        entry = self.supervisor.transcript.add("client", "binary", "note", f"gave up waiting for {expected}")
+        entry = self.supervisor.transcript.add("suite", "binary", "timeout", expected)
         self._abandon()
         self._hung_on += basics
         return Mismatch(expected, got, basics=basics, entry=entry, costly=True)
@@ -206,7 +207,11 @@ class Lab:
         """Bring the monitors up to date. They run here and not in the reader, which must keep ahead of the binary."""
         for watch in self._watches:
             for entry in watch.process.entries[watch.fed :]:
-                watch.monitor.feed(entry)
+                watch.ended_by_suite |= entry.sender == "suite" and entry.kind == "signal"
+                if entry.kind in ("frame", "unreadable", "eof") or (
+                    entry.kind in ("fragment", "exit") and not watch.ended_by_suite
+                ):
+                    watch.monitor.feed(entry)
             watch.fed = len(watch.process.entries)
         return self.findings
 

@@ -19,7 +19,7 @@ from jan_conformance.judge.script_errors import script_failure
 from jan_conformance.monitor import MONITORED
 from jan_conformance.monitor.base import Violation
 from jan_conformance.results import CaseResult, Failure, outline
-from jan_conformance.transcript.excerpt import trace
+from jan_conformance.transcript.excerpt import is_step, trace
 
 _STDERR_SHOWN = 4000
 
@@ -121,7 +121,7 @@ def case_failure(lab: Lab, mismatch: Mismatch, rule: str, end: int | None = None
     entries = lab.supervisor.transcript.entries
     # A plain `assert` names no frame. A monitor that saw the same rule broken does.
     violation = lab.findings.violations.get(rule)
-    last_heard = next((entry for entry in reversed(entries[:end]) if entry.sender == "binary"), None)
+    last_heard = next((entry for entry in reversed(entries[:end]) if entry.sender == "binary" and is_step(entry)), None)
     lines = trace(entries, mismatch.entry or (violation.entry if violation else last_heard), end)
     return Failure(rule, "case", mismatch.expected, mismatch.got, lines, lab.stderr[-_STDERR_SHOWN:])
 

@@ -89,8 +89,8 @@ class RpcMonitor(Monitor):
             self._sent(entry)
         elif entry.kind == "frame":
             self._received(entry, entry.value)
-        elif entry.kind == "unreadable":
-            self.findings.broke("RPC-FRAMING-001", entry, _ONE_FRAME, f"{entry.value}: {brief(entry.text, 80)}")
+        elif entry.kind in ("unreadable", "fragment"):
+            self.findings.broke("RPC-FRAMING-001", entry, _ONE_FRAME, f"{entry.value}: {brief(entry.text(4096), 80)}")
         elif entry.kind == "exit":
             self._exited(entry)
 

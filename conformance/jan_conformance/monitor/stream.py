@@ -70,8 +70,8 @@ class StreamMonitor(Monitor):
                 self._disturbed |= self._asks.client_gone
         elif entry.kind == "frame":
             self._received(entry, entry.value)
-        elif entry.kind == "unreadable":
-            self.findings.broke("SJ-FRAME-001", entry, _ONE_RECORD, f"{entry.value}: {brief(entry.text, 80)}")
+        elif entry.kind in ("unreadable", "fragment"):
+            self.findings.broke("SJ-FRAME-001", entry, _ONE_RECORD, f"{entry.value}: {brief(entry.text(4096), 80)}")
         elif entry.kind == "exit":
             self._exited(entry)
 

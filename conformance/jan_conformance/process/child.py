@@ -15,11 +15,17 @@ import anyio.to_thread
 
 from jan_conformance.process.orphans import end_group
 from jan_conformance.process.sandbox import Sandbox
-from jan_conformance.transcript.entries import KEPT_TEXT, Entry, Kind, Party, Transcript
-from jan_conformance.transcript.framing import MAX_LINE_BYTES, Flood, LineSplitter, decode, encode
+from jan_conformance.transcript.entries import Entry, Kind, Party, Transcript
+from jan_conformance.transcript.framing import MAX_LINE_BYTES, MIB, Flood, LineSplitter, decode, encode
+from jan_conformance.transcript.secrets import redact_args
 
 KEPT_STDERR = 64 * 1024
+RECORDED_STDERR = 8 * MIB
+"""Past this much, the transcript gets only the last `KEPT_STDERR` bytes."""
+_STDERR_ENTRY_BYTES = 200
+_KEPT_OF_FLOOD = 4096
 _CHUNK = 256 * 1024
+_NO_LINE_ENDING = "a last line with no line ending"
 
 
 def describe_end(process: Process) -> str:
@@ -68,12 +74,16 @@ class Process:
 
     def __init__(
         self,
-        argv: Sequence[str],
+        number: int,
+        program: Sequence[str],
+        args: Sequence[str],
         sandbox: Sandbox,
         transcript: Transcript,
         tasks: anyio.abc.TaskGroup,
         splitter: LineSplitter | None,
     ) -> None:
+        self.number = number
+        """What the transcript calls it."""
         self.entries: list[Entry] = []
         """This process's share of the transcript."""
         self.on_output: Callable[[Entry], None] = lambda entry: None
@@ -90,9 +100,10 @@ class Process:
         self._splitter = splitter or LineSplitter()
         self._stderr = bytearray()
         self._unsent = bytearray()
+        self._unended_line = b""
         self._paused: anyio.Event | None = None
         self._open_pipes = 2
-        pipe = subprocess.PIPE
+        argv, pipe = (*program, *args), subprocess.PIPE
         self._child = subprocess.Popen(
             argv, 0, stdin=pipe, stdout=pipe, stderr=pipe, cwd=sandbox.project, env=sandbox.env, start_new_session=True
         )
@@ -104,6 +115,7 @@ class Process:
         self.pid = self._child.pid
         for stream in self._pipes:
             os.set_blocking(stream.fileno(), False)
+        self._record("client", "launch", redact_args(args))
         tasks.start_soon(self._read_stdout, self._child.stdout)
         tasks.start_soon(self._read_stderr, self._child.stderr)
         tasks.start_soon(self._reap)
@@ -130,16 +142,28 @@ class Process:
 
     def send(self, value: Any) -> Entry:
         """Write one JSON value as a line."""
-        return self._send("frame", value, encode(value) + b"\n")
+        line = encode(value)
+        if self._unended_line:
+            return self.send_line(line)
+        self._write(line + b"\n")
+        return self._record("client", "frame", value, line)
 
     def send_line(self, line: bytes) -> Entry:
         """Write any bytes, then LF."""
-        return self._send(*decode(line), line + b"\n")
+        return self.write(line + b"\n")[-1]
+
+    def write(self, data: bytes) -> list[Entry]:
+        """Write any bytes at once: several lines, or part of one. A line is recorded when its LF is written."""
+        self._write(data)
+        *lines, self._unended_line = (self._unended_line + data).split(b"\n")
+        return [self._record("client", *decode(line), line) for line in lines]
 
     def close_stdin(self) -> None:
         """Close stdin, after what has been sent."""
         if not self.stdin_closed:
             self.stdin_closed = True
+            if self._unended_line:
+                self._record("client", "fragment", _NO_LINE_ENDING, self._unended_line)
             self._record("client", "eof", None)
             if not self._unsent:
                 self._stdin.close()
@@ -154,12 +178,17 @@ class Process:
             self._paused = None
 
     def end(self, how: signal.Signals) -> None:
-        """Signal the whole group, unless it is gone."""
+        """Signal the whole group to clean up, unless it is gone. What it does afterwards is not judged."""
         if self._child.returncode is None:
             self.killed = True
+            self._record("suite", "signal", how.name)
             # macOS answers EPERM for a group that holds only zombies.
             with contextlib.suppress(ProcessLookupError, PermissionError):
                 os.killpg(self.pid, how)
+
+    def timed_out(self, awaited: str) -> Entry:
+        """Record that a whole deadline has passed without `awaited`."""
+        return self._record("suite", "timeout", awaited)
 
     def dispose(self) -> None:
         """Kill, reap and close, once the tasks that serve the pipes have stopped."""
@@ -171,13 +200,15 @@ class Process:
             stream.close()
 
     def _record(self, sender: Party, kind: Kind, value: Any, raw: bytes = b"") -> Entry:
-        entry = self._transcript.add(sender, "binary" if sender == "client" else "client", kind, value, raw)
+        entry = self._transcript.add(
+            sender, "client" if sender == "binary" else "binary", kind, value, raw, self.number
+        )
         self.entries.append(entry)
         if sender == "binary":
             self.on_output(entry)
         return entry
 
-    def _send(self, kind: Kind, value: Any, raw: bytes) -> Entry:
+    def _write(self, raw: bytes) -> None:
         if self.stdin_closed:
             raise RuntimeError("the case wrote to a process after closing its stdin")
         backlog = bool(self._unsent)
@@ -187,7 +218,6 @@ class Process:
             self._write_some()
             if self._unsent:
                 self._tasks.start_soon(self._write_rest)
-        return self._record("client", kind, value, raw)
 
     def _write_some(self) -> None:
         try:
@@ -214,10 +244,12 @@ class Process:
                     await self._paused.wait()
         except Flood as flood:
             self.flood = str(flood)
+            self._record("binary", "fragment", self.flood, splitter.take_unfinished()[:_KEPT_OF_FLOOD])
             self.end(signal.SIGKILL)
-            self._record("binary", "unreadable", self.flood, splitter.take_unfinished()[:KEPT_TEXT])
-        if (rest := splitter.take_unfinished()) and not self.killed:
-            self._record("binary", "unreadable", "a last line with no line ending", rest)
+        if rest := splitter.take_unfinished():
+            self._record("binary", "fragment", _NO_LINE_ENDING, rest)
+        if self.stdout:
+            self._record("binary", "stdout", None, bytes(self.stdout))
         self.stdout_closed = True
         self._pipe_closed()
 
@@ -231,9 +263,19 @@ class Process:
             raise Flood("output without end")
 
     async def _read_stderr(self, pipe: IO[bytes]) -> None:
+        room, unrecorded = RECORDED_STDERR, 0
         async for chunk in _chunks(pipe):
             self._stderr += chunk
             del self._stderr[:-KEPT_STDERR]
+            if room > 0:
+                room -= len(chunk) + _STDERR_ENTRY_BYTES
+                self._record("binary", "stderr", None, chunk)
+            else:
+                unrecorded += len(chunk)
+        if unrecorded > KEPT_STDERR:
+            self._record("suite", "note", f"{unrecorded - KEPT_STDERR} bytes of stderr are left out")
+        if unrecorded:
+            self._record("binary", "stderr", None, bytes(self._stderr[-unrecorded:]))
         self._pipe_closed()
 
     async def _reap(self) -> None:
@@ -251,7 +293,4 @@ class Process:
     def _record_exit(self) -> None:
         """The exit is a process's last entry, whichever of the pipes and the process ended first."""
         if self.finished:
-            if self.killed:
-                self._record("binary", "note", "ended by the suite")
-            else:
-                self._record("binary", "exit", self.status)
+            self._record("binary", "exit", self.status)

@@ -31,7 +31,7 @@ class Launcher:
 
 
 class Supervisor:
-    """Everything that one case starts. Leaving `open_stage` ends all of it."""
+    """Everything that one case starts. Leaving `open_supervisor` ends all of it."""
 
     def __init__(self, launcher: Launcher, tasks: anyio.abc.TaskGroup) -> None:
         adopt_orphans()
@@ -46,10 +46,10 @@ class Supervisor:
 
     def launch(self, *args: str, framed: bool) -> Process:
         splitter = LineSplitter(self.kept_bytes_cap) if framed else None
-        process = Process((*self._argv, *args), self.sandbox, self.transcript, self.tasks, splitter)
+        number = len(self.processes) + 1
+        process = Process(number, self._argv, args, self.sandbox, self.transcript, self.tasks, splitter)
         process.on_exit = self._end_orphans
         self.processes.append(process)
-        self.transcript.add("client", "binary", "note", " ".join(("jan", *args))[:200])
         return process
 
     async def run(self, *args: str, seconds: float) -> Process:
@@ -88,7 +88,7 @@ class Supervisor:
 
 @contextlib.asynccontextmanager
 async def open_supervisor(launcher: Launcher) -> AsyncIterator[Supervisor]:
-    """A fresh stage. An exception from the body comes out as itself, not in a group."""
+    """A fresh supervisor. An exception from the body comes out as itself, not in a group."""
     supervisor: Supervisor | None = None
     try:
         async with anyio.create_task_group() as tasks:

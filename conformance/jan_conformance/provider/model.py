@@ -13,7 +13,8 @@ from jan_conformance.provider.render import Write, render
 from jan_conformance.provider.request import Request
 from jan_conformance.provider.script import UNSCRIPTED, Script
 from jan_conformance.provider.steps import Call, Step, http_error
-from jan_conformance.transcript.entries import Entry, Party, Transcript
+from jan_conformance.transcript.entries import Entry, ModelRequest, Party, Transcript
+from jan_conformance.transcript.secrets import REDACTED, redact_headers
 
 MAX_CONNECTIONS = 128
 
@@ -21,20 +22,25 @@ MAX_CONNECTIONS = 128
 MAX_REQUESTS = 5000
 MAX_RECORDED_BYTES = 256 << 20
 MAX_ASIDES = 200
+_KEPT_OF_ASIDE = 4096
 
 _REVOKED = "this key has been revoked"
 
 
 def _may_start_a_turn(entry: Entry) -> bool:
-    """A `turn/start`, or the client's note that it has launched a process."""
+    """A `turn/start`, or the launch of a process."""
     starts = isinstance(entry.value, dict) and entry.value.get("method") == "turn/start"
-    return entry.sender == "client" and (starts or entry.kind == "note")
+    return entry.sender == "client" and (starts or entry.kind == "launch")
+
+
+def _unread(connection: Connection, provider: Provider) -> bytes:
+    return bytes(connection.unread).replace(provider.key.encode(), REDACTED.encode())
 
 
 class Model:
     """A scripted model for one case.
 
-    It never waits on a case's behalf. Every change of its state is followed by a note in the transcript, which wakes
+    It never waits on a case's behalf. Every change of its state is followed by an entry in the transcript, which wakes
     whoever waits there.
     """
 
@@ -130,11 +136,11 @@ class Model:
         try:
             await self._answer(connection, provider)
         except PeerGone:
-            self._aside("binary", "closed a connection in the middle of a request", bytes(connection.unread))
+            self._aside("binary", "closed a connection in the middle of a request", _unread(connection, provider))
         except Refusal as refusal:
             with suppress(PeerGone):
                 await connection.send(refusal.response())
-            self._aside("model", f"HTTP {refusal.status}: {refusal}", bytes(connection.unread))
+            self._aside("model", f"HTTP {refusal.status}: {refusal}", _unread(connection, provider))
             await connection.linger()
         finally:
             self._connections -= 1
@@ -142,7 +148,7 @@ class Model:
 
     async def _answer(self, connection: Connection, provider: Provider) -> None:
         head = await connection.read_head()
-        line = f"{head.method} {head.path[:120]}"
+        line = f"{head.method} {head.path.replace(provider.key, REDACTED)[:120]}"
         if head.method == "GET" and head.path.partition("?")[0].endswith("/models"):
             if provider in self._revoked:
                 raise Refusal(401, _REVOKED)
@@ -151,7 +157,7 @@ class Model:
             self._aside("binary", line)
         elif head.method == "POST":
             request = self._record(provider, head, await connection.read_body(head, self._reserve), line)
-            await self._play(connection, self._writes_for(request))
+            await self._play(connection, self._writes_for(request), request.index)
         else:
             raise Refusal(404, f"nothing answers {line}")
 
@@ -169,8 +175,10 @@ class Model:
             self._aside("binary", line, raw)
             raise
         request = Request(provider, head.path, head.headers, body, raw, len(self._transcript.entries))
-        (self.side_requests if self._is_side_request(request) else self.requests).append(request)
-        self._note("binary", f"{line} ({provider.id})", raw)
+        side = self._is_side_request(request)
+        (self.side_requests if side else self.requests).append(request)
+        path, headers = head.path.replace(provider.key, REDACTED), redact_headers(head.headers, provider.key)
+        self._transcript.add("binary", "model", "request", ModelRequest(provider.id, path, headers, side, body), raw)
         return request
 
     def _is_side_request(self, request: Request) -> bool:
@@ -192,34 +200,34 @@ class Model:
             self.script_errors.append(error)
             raise Refusal(400, f"the script failed on this request: {error!a:.200}") from error
 
-    async def _play(self, connection: Connection, writes: list[Write]) -> None:
+    async def _play(self, connection: Connection, writes: list[Write], reply_to: int) -> None:
         for number, write in enumerate(writes):
             try:
-                await self._write(connection, write)
+                await self._write(connection, write, reply_to)
             except PeerGone:
                 for rest in writes[number:]:
                     if rest.hold:
                         rest.hold.dropped = True
-                self._note("binary", "closed the connection before the end of the reply")
+                self._note("binary", "closed the connection before the end of the reply", reply_to=reply_to)
                 return
 
-    async def _write(self, connection: Connection, write: Write) -> None:
+    async def _write(self, connection: Connection, write: Write, reply_to: int) -> None:
         await connection.send(write.data)
         if write.data or not write.hold:
-            self._note("model", write.label, write.data)
+            self._transcript.add("model", "binary", "reply", write.label, write.data, reply_to=reply_to)
         if write.hold:
             write.hold.reached = True
-            self._note("model", "holds the reply")
+            self._note("model", "holds the reply", reply_to=reply_to)
             with write.hold.until_released():
                 await connection.watch()
 
-    def _note(self, sender: Party, label: str, raw: bytes = b"") -> None:
-        self._transcript.add(sender, "binary" if sender == "model" else "model", "note", label, raw)
+    def _note(self, sender: Party, label: str, raw: bytes = b"", reply_to: int | None = None) -> None:
+        self._transcript.add(sender, "binary" if sender == "model" else "model", "note", label, raw, reply_to=reply_to)
 
     def _aside(self, sender: Party, label: str, raw: bytes = b"") -> None:
         """Note traffic that the script has no part in, of which a peer can make any amount."""
         self._asides += 1
         if self._asides <= MAX_ASIDES:
-            self._note(sender, label, raw)
+            self._note(sender, label, raw[:_KEPT_OF_ASIDE])
         elif self._asides == MAX_ASIDES + 1:
             self._note("model", "further traffic outside the script is not noted")

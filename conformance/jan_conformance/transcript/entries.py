@@ -4,23 +4,65 @@ from __future__ import annotations
 
 import time
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Any, Literal
 
-Party = Literal["client", "binary", "model"]
+Party = Literal["client", "binary", "model", "suite"]
+"""`suite` is this program when it cleans up or gives up waiting, which is no part of the conversation."""
 
-Kind = Literal["frame", "unreadable", "eof", "exit", "note"]
-"""What an entry's `value` is.
+Kind = Literal[
+    "launch",
+    "frame",
+    "unreadable",
+    "fragment",
+    "stdout",
+    "stderr",
+    "eof",
+    "close",
+    "signal",
+    "timeout",
+    "exit",
+    "request",
+    "reply",
+    "note",
+]
+"""What happened, and so what an entry's `value` and `raw` are.
 
-- `frame`: a line that parsed as JSON; the value.
+- `launch`: a process started; its arguments, without the program's name and without secrets.
+- `frame`: a line that parsed as JSON; the value. `raw` is the line without its LF.
 - `unreadable`: a line that did not; why not.
-- `eof`: the sender closed its pipe; None.
-- `exit`: the process ended; its status, negative for a signal.
-- `note`: anything else, such as a launch or model traffic; a one-line label.
+- `fragment`: bytes that no LF ended, or the start of a line past a limit; which of these.
+- `stdout`: in `raw`, the output of a command that speaks no protocol.
+- `stderr`: in `raw`, as much as one read gave.
+- `eof`: the client closed the process's stdin.
+- `close`: the client closed its end of another pipe; `"stdout"` or `"stderr"`.
+- `signal`: the sender signalled the process; the signal's name.
+- `timeout`: the suite waited a whole deadline in vain; for what, such as `EXIT_AFTER_EOF`.
+- `exit`: the process ended and all its output has been read; its status, negative for a signal.
+- `request`: the model received a whole request; a `ModelRequest`. `raw` is the body.
+- `reply`: the model wrote one step of a reply; a label for it. `raw` is what it wrote.
+- `note`: anything else; a one-line label.
 """
 
-KEPT_TEXT = 4096
-"""Characters of an entry's raw text that are kept for reports."""
+LINES: frozenset[Kind] = frozenset({"frame", "unreadable"})
+EXIT_AFTER_EOF = "the process to end once its stdin is closed"
+
+
+@dataclass(frozen=True, slots=True)
+class ModelRequest:
+    """A request to the scripted model, without its key."""
+
+    provider: str
+    """The id of the provider whose port it came to."""
+    path: str
+    headers: dict[str, str]
+    side: bool = False
+    """It is no step of a turn: a request for a summary, for one."""
+    body: Any = field(default=None, repr=False)
+    """The entry's `raw`, parsed."""
+
+    def __str__(self) -> str:
+        return f"POST {self.path[:120]} ({self.provider})"
 
 
 @dataclass(slots=True, eq=False)
@@ -34,10 +76,20 @@ class Entry:
     receiver: Party
     kind: Kind
     value: Any
-    text: str = ""
-    """The start of what was on the wire."""
-    size: int = 0
-    """Bytes on the wire."""
+    raw: bytes = field(default=b"", repr=False)
+    process: int | None = None
+    """Counted from 1, in order of launch. None for the model's traffic, which does not say whose it is."""
+    reply_to: int | None = None
+    """For what follows a request on its connection: the index of the `request` entry."""
+
+    @property
+    def size(self) -> int:
+        """Bytes on the wire, a line's LF included."""
+        return len(self.raw) + (self.kind in LINES)
+
+    def text(self, limit: int) -> str:
+        """The first `limit` bytes, for a person to read."""
+        return self.raw[:limit].decode("utf-8", "backslashreplace")
 
 
 class Transcript:
@@ -48,10 +100,19 @@ class Transcript:
         self._on_change = on_change
         self._began = time.monotonic()
 
-    def add(self, sender: Party, receiver: Party, kind: Kind, value: Any, raw: bytes = b"") -> Entry:
+    def add(
+        self,
+        sender: Party,
+        receiver: Party,
+        kind: Kind,
+        value: Any,
+        raw: bytes = b"",
+        process: int | None = None,
+        reply_to: int | None = None,
+    ) -> Entry:
         """Append an entry and wake whoever is waiting."""
-        text = raw[:KEPT_TEXT].decode("utf-8", "backslashreplace")
-        entry = Entry(len(self.entries), time.monotonic() - self._began, sender, receiver, kind, value, text, len(raw))
+        elapsed = time.monotonic() - self._began
+        entry = Entry(len(self.entries), elapsed, sender, receiver, kind, value, raw, process, reply_to)
         self.entries.append(entry)
         self._on_change()
         return entry

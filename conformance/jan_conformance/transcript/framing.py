@@ -5,7 +5,7 @@ from __future__ import annotations
 import json
 from typing import Any, NoReturn
 
-from jan_conformance.transcript.entries import KEPT_TEXT, Kind
+from jan_conformance.transcript.entries import Kind
 
 MIB = 1024 * 1024
 MAX_LINE_BYTES = 64 * MIB
@@ -81,7 +81,8 @@ class LineSplitter:
             self._partial.clear()
         # One wide character, raw or escaped, makes Python store every character of a string in up to four bytes.
         self.kept += sum(3 * len(line) for line in lines if not line.isascii() or b"\\u" in line)
-        self.kept += sum(min(len(line), KEPT_TEXT) for line in lines)
+        # Each line is kept as bytes too, so that a recording loses nothing.
+        self.kept += sum(map(len, lines))
         if self.kept > self._cap:
             raise Flood(f"more output than the {self._cap // MIB} MiB that the suite keeps for one process")
         self._partial += rest
