@@ -271,6 +271,15 @@ async def test_a_side_request_takes_no_scripted_reply(bench):
     assert (len(bench.model.requests), len(bench.model.side_requests)) == (3, 1)
 
 
+async def test_a_summary_request_with_the_main_tools_gets_the_side_reply(bench):
+    asking = {"role": "user", "content": "<SYSTEM>[Compaction request from the harness] Sum up.</SYSTEM>"}
+    bench.model.reply("main")
+    bench.model.side_reply = ("summary",)
+
+    assert text(await bench.ask({"messages": [asking], "tools": [{"function": {"name": "look"}}]})) == "summary"
+    assert (bench.model.requests, text(await bench.ask())) == ([], "main")
+
+
 async def test_a_plain_error_and_a_revoked_key(bench):
     bench.model.reply(http_error("no way", 404, plain=True))
     bench.model.revoke_key(SECOND)

@@ -65,6 +65,8 @@ class Lab:
             supervisor.kept_bytes_cap //= 4
         self.model = Model(supervisor.transcript, supervisor.tasks)
         self.home, self.project = supervisor.sandbox.home, supervisor.sandbox.project
+        self.env = supervisor.sandbox.env
+        """The environment of the processes that are launched from now on."""
         self.schemas = worker.schemas
         """What this binary's `rpc-schema` and `schema` printed."""
         self.findings = Findings()

@@ -24,6 +24,9 @@ MAX_RECORDED_BYTES = 256 << 20
 MAX_ASIDES = 200
 _KEPT_OF_ASIDE = 4096
 
+_SUMMARY_MARK = b"[Compaction request from the harness]"
+"""Later builds ask for a summary by adding this to the request that was due."""
+
 _REVOKED = "this key has been revoked"
 
 
@@ -48,7 +51,9 @@ class Model:
         self.requests: list[Request] = []
         """Every POST of a JSON object, in order. A wrong path or key is served too, and left for a case to judge."""
         self.side_requests: list[Request] = []
-        """Requests that are no step of a turn, such as for a summary. They get "ok", and are not in `requests`."""
+        """Requests that are no step of a turn, such as for a summary. They are not in `requests`."""
+        self.side_reply: tuple[Step, ...] = UNSCRIPTED
+        """What every side request gets."""
         self.script_errors: list[Exception] = []
         """What went wrong in the script itself, such as a `when` that raised. Each such request got a 400."""
         self._transcript = transcript
@@ -100,6 +105,7 @@ class Model:
         self._revoked.clear()
         self.requests.clear()
         self.side_requests.clear()
+        self.side_reply = UNSCRIPTED
         self._delegated = False
         self._recorded_bytes = self._asides = 0
 
@@ -183,6 +189,8 @@ class Model:
 
     def _is_side_request(self, request: Request) -> bool:
         """Within a turn, the main run keeps its tools and its system prompt. A subagent need not have either."""
+        if _SUMMARY_MARK in request.raw:
+            return True
         if not self.requests or self._delegated or request.tools or request.tool_calls:
             return False
         previous = self.requests[-1]
@@ -192,7 +200,7 @@ class Model:
 
     def _writes_for(self, request: Request) -> list[Write]:
         try:
-            steps = UNSCRIPTED if request in self.side_requests else self._script.take(request)
+            steps = self.side_reply if request in self.side_requests else self._script.take(request)
             self._delegated |= any(isinstance(step, Call) and step.name == "dispatch_subagent" for step in steps)
             return render(steps, request)
         except Exception as error:
