@@ -277,7 +277,8 @@ async def test_a_summary_request_with_the_main_tools_gets_the_side_reply(bench):
     bench.model.side_reply = ("summary",)
 
     assert text(await bench.ask({"messages": [asking], "tools": [{"function": {"name": "look"}}]})) == "summary"
-    assert (bench.model.requests, text(await bench.ask())) == ([], "main")
+    assert bench.model.requests == []
+    assert text(await bench.ask()) == "main"
 
 
 async def test_a_plain_error_and_a_revoked_key(bench):
