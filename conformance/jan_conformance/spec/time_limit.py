@@ -8,6 +8,7 @@ from __future__ import annotations
 
 import contextlib
 import signal
+import threading
 from collections.abc import Iterator
 from typing import NoReturn
 
@@ -30,7 +31,7 @@ def _interrupt(*_: object) -> NoReturn:
 @contextlib.contextmanager
 def time_limit(seconds: float) -> Iterator[None]:
     """Raise `OutOfTime` once the block has used this much CPU time. Inside another limit, only that one applies."""
-    if signal.getitimer(signal.ITIMER_VIRTUAL)[1]:
+    if threading.current_thread() is not threading.main_thread() or signal.getitimer(signal.ITIMER_VIRTUAL)[1]:
         yield
         return
     previous = signal.signal(signal.SIGVTALRM, _interrupt)
