@@ -8,16 +8,25 @@ from typing import Any, Literal
 
 from jan_conformance import text
 
-CaseStatus = Literal["pass", "fail", "blocked", "not-seen", "deselected", "platform", "interrupted", "error"]
+CaseStatus = Literal[
+    "pass", "fail", "blocked", "not-seen", "optional", "deselected", "platform", "interrupted", "error"
+]
 """How a case ended.
 
 - `fail`: one of its own requirements has a failure. A monitor's finding on another rule does not fail the case.
 - `blocked`: it could not reach its starting point; see `blocked_by`.
 - `not-seen`: it ran, and the subject of its rule never occurred.
+- `optional`: it does not apply, as when it needs a feature that the docs do not promise; `reason` says why.
 - `deselected`, `platform`: left out by the selection, profile or shard, or skipped on this platform.
-- `interrupted`: selected, but the run was stopped first.
+- `interrupted`: selected, but it came to no result: the run was stopped first, or something else skipped it.
 - `error`: the suite itself broke; `reason` holds the traceback.
 """
+
+IN_ANOTHER_SHARD = "in another shard"
+"""The reason of a deselected case that belongs to the run. `merge` holds the shards to it."""
+
+ReportKind = Literal["run", "client", "tap", "check"]
+"""The command that made a report."""
 
 
 @dataclass(frozen=True)
@@ -80,6 +89,8 @@ class Failure:
     """For generated input: `{"case": id, "input": ...}`, the shrunk input that `--replay FILE` runs again."""
     example_text: str = ""
     """That input, or those steps, for a person to read."""
+    party: Literal["binary", "client"] = "binary"
+    """Who broke the rule."""
 
 
 @dataclass(frozen=True)
@@ -104,6 +115,14 @@ class CaseResult:
     """How often each kind of input, flaw or step was reached."""
     transcript: str = ""
     """The case's last steps, one a line and without raw frames, as `outline` gives them."""
+    own: bool = False
+    """The user wrote it, or it tests the user's tools. It gates the run, and has no part in the verdict."""
+    in_profile: bool = True
+    """False if the profile leaves it out, so that a run is complete without it."""
+    events_seen: list[str] = field(default_factory=list)
+    """The types of the events that the binary sent."""
+    new_in_build: dict[str, list[str]] = field(default_factory=dict)
+    """What its traffic adds to `RunInfo.new_in_build`."""
 
 
 def without_parameters(case_id: str) -> str:
@@ -112,10 +131,23 @@ def without_parameters(case_id: str) -> str:
 
 
 @dataclass(frozen=True)
-class Target:
-    """The binary under test."""
+class Release:
+    """The archive that `--release` fetched."""
 
-    kind: Literal["binary", "reference"]
+    version: str
+    sha256: str
+    url: str
+    manifest: str | None = None
+    """The manifest's URL or file."""
+    manifest_text: str = ""
+    """The manifest as it was read."""
+
+
+@dataclass(frozen=True)
+class Target:
+    """What was tested: a binary, the command that drives a client, or recordings."""
+
+    kind: Literal["binary", "reference", "client", "recording"]
     path: str
     version: str
     sha256: str
@@ -124,6 +156,7 @@ class Target:
     """`serverInfo.version`, which differs from `--version` on nightly builds."""
     fault: str | None = None
     """The fault or variant that the reference runtime ran with."""
+    release: Release | None = None
 
 
 @dataclass(frozen=True)
@@ -145,3 +178,28 @@ class RunInfo:
     interrupted: bool = False
     methods_without_rules: list[str] = field(default_factory=list)
     """Methods in the binary's `rpc-schema` that the catalogue does not know yet."""
+    pytest_args: list[str] = field(default_factory=list)
+    """The pytest arguments that choose the cases."""
+    kind: ReportKind = "run"
+    label: str | None = None
+    """The user's name for this build."""
+    scope: str | None = None
+    """The name of the file that `--only @FILE` read."""
+    scope_rules: list[str] = field(default_factory=list)
+    """The ids that a run with a scope selects."""
+    own_rules: list[str] = field(default_factory=list)
+    """The ids of the rules that come from the user's cases and tools."""
+    monitored_rules: list[str] = field(default_factory=list)
+    """The ids of the rules that a monitor can fail in any case."""
+    uncollected: list[str] = field(default_factory=list)
+    """The suite's case files that pytest did not collect whole."""
+    other_failures: list[str] = field(default_factory=list)
+    """The tests with no requirement that ran beside the cases, and failed."""
+    features: dict[str, bool] = field(default_factory=dict)
+    """Whether the binary has each feature. One that could not be detected is left out."""
+    new_in_build: dict[str, list[str]] = field(default_factory=dict)
+    """What no rule speaks of, under `methods`, `events`, `fields`, `error kinds` and `features`."""
+    event_types: list[str] = field(default_factory=list)
+    """Those in the binary's own schemas."""
+    events_never_seen: list[str] = field(default_factory=list)
+    """Those of `event_types` that no case saw. The report fills this in."""

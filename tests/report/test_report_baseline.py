@@ -90,9 +90,10 @@ def test_a_missing_or_mis_encoded_file_is_an_error(path):
 
 def test_an_entry_holds_through_its_last_day():
     entry = KnownFailure(TURN, "why", expires="2030-05-06")
-    assert Baseline((entry,), today="2030-05-06").excuses(TURN, "any")
-    assert not Baseline((entry,), today="2030-05-07").excuses(TURN, "any")
-    assert not Baseline().excuses(TURN, "any")
+    seen = case(TURN, "fail"), failure(TURN)
+    assert Baseline((entry,), today="2030-05-06").excuses(*seen)
+    assert not Baseline((entry,), today="2030-05-07").excuses(*seen)
+    assert not Baseline().excuses(*seen)
 
 
 def test_a_written_baseline_turns_its_run_green(tmp_path, path, capsys):
@@ -103,11 +104,6 @@ def test_a_written_baseline_turns_its_run_green(tmp_path, path, capsys):
     assert report(*cases, baseline=load(path, CATALOGUE), strict=True).gate.passed
     assert "2 added, 0 removed, 0 kept" in capsys.readouterr().out
     assert not set(FORBIDDEN) & set(path.read_bytes().decode())
-
-
-def test_a_rule_that_monitors_check_gets_no_case_even_if_only_its_own_case_failed(path):
-    accept(report(case(TURN, "fail"), case(CALL, checks={CALL: 1, TURN: 2})), path)
-    assert [(entry.requirement, entry.case) for entry in entries(path)] == [(TURN, None)]
 
 
 def test_a_generated_failure_stays_known_in_whichever_part_of_its_case_finds_it(path):
@@ -129,12 +125,15 @@ def test_an_update_keeps_what_people_wrote(path):
         f"reason = 'Reported'\nexpires = 2999-01-01\n\n[[known]]\nrequirement = '{TESTED}'\nreason = 'Not run'\n"
     )
     path.write_text(top + stale + kept)
-    result = report(case(TURN, "fail"), case(TURN, "fail", name="new"), case(TESTED, "deselected"))
+    result = report(case(TURN, "fail"), case(TURN, "fail", name="new"), case(TESTED, "deselected"), only=[TURN, CALL])
 
     update = accept(result, path)
 
     assert path.read_text().startswith(top + kept)
-    assert entries(path)[2:] == [KnownFailure(TURN, "Reported", case_id(TURN, "new"), "2999-01-01")]
+    signatures = ("three cancellations | only one",)
+    assert entries(path)[2:] == [
+        KnownFailure(TURN, "Reported", case_id(TURN, "new"), "2999-01-01", signatures=signatures)
+    ]
     assert [entry.requirement for entry in update.removed] == [CALL]
     once = path.read_text()
     accept(result, path)

@@ -62,7 +62,7 @@ def test_any_schema_of_a_binary_is_stored_as_strict_json():
         (lambda text: "[1]", "not a jan-conformance report"),
         (lambda text: '{"format": 1, "tests": []}', "not a jan-conformance report"),
         (lambda text: text.replace('"format": 1', '"format": 2'), "format 2.*upgrade"),
-        (lambda text: text.replace('"checks": 1', '"checks": "1"'), r"at \$.requirements\[1\].checks"),
+        (lambda text: text.replace('"checks": 1', '"checks": "1"'), r"at `\$.requirements\[1\].checks"),
         (lambda text: text.replace('"failed_in": ["', '"failed_in": ["x'), "disagree on the failures"),
         (lambda text: text.replace('"cases": ["', '"cases": ["x'), "not marked with it"),
         (lambda text: text.replace("2026-01-02T", "then"), "damaged report"),

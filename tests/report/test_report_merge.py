@@ -8,6 +8,7 @@ from report_samples import CALL, IDS, JAN, TESTED, TURN, case, command, failure,
 from jan_conformance.report import document
 from jan_conformance.report.errors import ReportError
 from jan_conformance.report.merge import merge
+from jan_conformance.results import IN_ANOTHER_SHARD
 
 
 @pytest.fixture
@@ -18,7 +19,9 @@ def shards(tmp_path):
         every = report(*cases).cases
         for index, changes in ((1, {}), (2, second or {})):
             own = [
-                each if (TURN in each.requirements) == (index == 1) else case(each.requirements[0], "deselected")
+                each
+                if (TURN in each.requirements) == (index == 1)
+                else case(each.requirements[0], "deselected", reason=IN_ANOTHER_SHARD)
                 for each in every
             ]
             yield written(report(*own, **{"shard": f"{index}/2", **options, **changes}), tmp_path / str(index))

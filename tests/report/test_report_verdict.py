@@ -19,13 +19,15 @@ from report_samples import (
 from jan_conformance.report.errors import ReportError
 from jan_conformance.results import CaseResult
 
+TURN_BLOCKING_CALL = (TURN, f'blocks = ["{CALL}"]')
+
 
 @pytest.mark.parametrize(
     ("rule", "statuses", "outcome", "verdict", "exit_status"),
     [
         (TURN, ["pass"], "pass", "conformant", 0),
         (TURN, ["pass", "fail"], "fail", "not-conformant", 1),
-        (TURN, ["pass", "deselected"], "pass", "conformant", 0),
+        (TURN, ["pass", "deselected"], "pass", "incomplete", 0),
         (TURN, ["pass", "not-seen"], "pass", "conformant", 0),
         (TURN, ["not-seen"], "not-seen", "incomplete", 1),
         (TURN, ["not-seen", "deselected"], "deselected", "incomplete", 0),
@@ -33,7 +35,7 @@ from jan_conformance.results import CaseResult
         (TURN, ["platform"], "platform", "incomplete", 0),
         (TURN, ["blocked"], "blocked", "incomplete", 1),
         (TURN, ["blocked", "deselected"], "blocked", "incomplete", 1),
-        (TURN, ["pass", "blocked"], "pass", "conformant", 1),
+        (TURN, ["pass", "blocked"], "pass", "incomplete", 1),
         (TURN, ["error"], "blocked", "incomplete", 2),
         (TURN, ["pass", "error"], "pass", "incomplete", 2),
         (OPTIONAL, ["not-seen"], "optional", "conformant", 0),
@@ -86,10 +88,12 @@ def test_an_interrupted_run_is_never_green():
     ("blocker", "baseline", "problems"),
     [
         (case(TURN, "fail"), None, [TURN, CALL]),
-        (case(TURN, "fail"), known(TURN), []),
+        (case(TURN, "fail"), known(TURN), [CALL]),
+        (case(TURN, "fail"), known(TURN_BLOCKING_CALL), []),
         (case(TESTED, "fail"), None, []),
         (case(TURN, "deselected"), None, [CALL]),
-        (case(TURN, "deselected"), known(TURN), []),
+        (case(TURN, "deselected"), known(TURN), [CALL]),
+        (case(TURN, "deselected"), known(TURN_BLOCKING_CALL), []),
     ],
 )
 def test_a_blocked_rule_fails_the_gate_when_its_blocker_does(blocker, baseline, problems):
@@ -98,7 +102,7 @@ def test_a_blocked_rule_fails_the_gate_when_its_blocker_does(blocker, baseline, 
     assert rule_of(result, CALL).blocked_by == blocker.requirements[0]
 
 
-@pytest.mark.parametrize(("baseline", "problems"), [(None, [TURN, CALL]), (known(TURN), [])])
+@pytest.mark.parametrize(("baseline", "problems"), [(None, [TURN, CALL]), (known(TURN_BLOCKING_CALL), [])])
 def test_a_failure_blocks_the_rules_that_its_case_had_not_reached(baseline, problems):
     result = report(CaseResult("case", [TURN, CALL], "fail", failures=[failure(TURN)]), baseline=baseline)
     assert (rule_of(result, CALL).cause, rule_of(result, CALL).blocked_by) == ("blocked", TURN)

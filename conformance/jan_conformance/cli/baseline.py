@@ -3,9 +3,12 @@
 from __future__ import annotations
 
 import argparse
+import textwrap
 from pathlib import Path
 
 from jan_conformance.cli.shared import REPORT_HELP
+
+_INDENT = " " * 9
 
 
 def add_commands(subparsers: argparse._SubParsersAction[argparse.ArgumentParser]) -> None:
@@ -24,12 +27,24 @@ def _baseline(args: argparse.Namespace) -> int:
     from jan_conformance.report import document
     from jan_conformance.report.baseline import writer
 
-    update = writer.accept(document.load(args.report), args.out)
+    report = document.load(args.report)
+    document.require_verdict(report, args.report)
+    update = writer.accept(report, args.out)
     rows = [f"added    {entry.requirement} {entry.case or '(any case)'}" for entry in update.added]
+    rows += [f"revised  {entry.requirement} {entry.case or '(any case)'}" for entry in update.revised]
     rows += [
-        f"removed  {entry.requirement}, which now passes; its reason was: {entry.reason}" for entry in update.removed
+        f"removed  {entry.requirement}, which is stale; its reason was: {entry.reason}" for entry in update.removed
     ]
+    for rule, blocked in update.blocked.items():
+        rows.append(
+            f"blocked  {rule} leaves {text.count(len(blocked), 'rule')} untested, and the baseline excuses them:"
+        )
+        rows += textwrap.wrap(
+            ", ".join(blocked), 100, initial_indent=_INDENT, subsequent_indent=_INDENT, break_on_hyphens=False
+        )
+    rows += [f"note     {note}" for note in update.notes]
     rows += [f"WARNING  this still fails the gate: {warning}" for warning in update.warnings]
-    rows.append(f"{args.out}: {len(update.added)} added, {len(update.removed)} removed, {update.kept} kept")
+    revised = f" ({len(update.revised)} revised)" if update.revised else ""
+    rows.append(f"{args.out}: {len(update.added)} added, {len(update.removed)} removed, {update.kept} kept{revised}")
     print(text.inert_in_ci("\n".join(map(text.line, rows))))
     return 0

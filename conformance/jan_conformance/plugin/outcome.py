@@ -30,8 +30,8 @@ def show_to_pytest(report: pytest.TestReport, result: CaseResult, mark: Marked, 
     report.longrepr = text = "\n".join(
         f"{failure.requirement}: expected {line(failure.expected)}; got {line(failure.got)}" for failure in own
     )
-    gated = [failure.requirement for failure in own if gates(levels.get(failure.requirement, "documented"), gate)]
-    if all(baseline.excuses(rule, result.id) for rule in gated):
+    gated = [failure for failure in own if gates(levels.get(failure.requirement, "documented"), gate)]
+    if all(baseline.excuses(result, failure) for failure in gated):
         report.outcome, report.wasxfail = "skipped", f"{'known failure' if gated else 'below the gate'}: {text}"
     else:
         report.outcome = "failed"

@@ -1,17 +1,20 @@
-"""Judging a run."""
+"""Judging a run. Every command that writes a report gets its verdict, gate and exit status here."""
 
 from __future__ import annotations
 
+import dataclasses
 import math
+from collections import defaultdict
 from collections.abc import Iterable, Mapping
 from typing import Any
 
 from jan_conformance.report.baseline import Baseline
-from jan_conformance.report.baseline.review import review
+from jan_conformance.report.baseline.review import Review
 from jan_conformance.report.errors import ReportError
-from jan_conformance.report.model import Gate, Problem, Report
+from jan_conformance.report.gate import requirement_problems, with_excuses
+from jan_conformance.report.model import Gate, Problem, Report, Score
 from jan_conformance.report.status import judge_requirements
-from jan_conformance.report.verdict import requirement_problems, verdict
+from jan_conformance.report.verdict import missing_evidence, verdict
 from jan_conformance.results import CaseResult, RunInfo, Target
 from jan_conformance.spec.catalogue import Catalogue
 
@@ -32,26 +35,52 @@ def build(
     """The report of a run. `cases` holds every collected case, in any order: the report does not depend on it."""
     results = sorted(cases, key=lambda case: case.id)
     _check_ids(results, catalogue)
-    requirements = judge_requirements(catalogue, results, baseline)
-    entries = review(baseline, requirements, results, sharded=run.shard is not None)
-    unfinished = [Problem("error", f"the suite broke in {case.id}") for case in results if case.status == "error"]
-    if run.interrupted:
-        unfinished.append(Problem("interrupted", "the run was interrupted"))
+    requirements = with_excuses(judge_requirements(catalogue, results, run.kind), results, baseline)
+    entries = Review(baseline, run, requirements, results).results()
+    unfinished = list(missing_evidence(run, requirements, results))
     fatal = ("expired", "unmatched", "stale") if strict_baseline else ("expired", "unmatched")
     problems = [
         *unfinished,
-        *requirement_problems(requirements, results, gate, baseline),
+        *requirement_problems(run, requirements, results, gate, baseline),
         *(Problem("baseline", entry.message) for entry in entries if entry.state in fatal),
+        *(Problem("other-test", f"{name}, a test with no requirement, failed") for name in run.other_failures),
     ]
+    suite_cases = [case for case in results if not case.own]
+    by_suite = judge_requirements(catalogue, suite_cases, run.kind)
+    documented = [rule for rule in by_suite if rule.level == "documented" and rule.id not in run.own_rules]
+    scores = {"documented": Score.of(documented)}
+    if run.scope:
+        scores["scope"] = Score.of(rule for rule in by_suite if rule.id in {*run.scope_rules} - {*run.own_rules})
+    if own_cases := [case for case in results if case.own and case.status != "deselected"]:
+        scores["own"] = Score.of(
+            rule for rule in judge_requirements(catalogue, own_cases) if rule.cases or rule.failed_in
+        )
+    decided, gap = verdict(run, documented, suite_cases, unfinished)
     return Report(
-        verdict=verdict(requirements, finished=not unfinished),
+        verdict=decided,
         gate=Gate(gate, not problems, strict_baseline, baseline.path, problems),
         target=target,
-        run=run,
+        run=_with_sightings(run, results),
         requirements=requirements,
         cases=results,
         baseline=entries,
         schemas={name: _storable(schemas.get(name), _MAX_SCHEMA_DEPTH) for name in ("rpc", "stream_json")},
+        scores=scores,
+        incomplete_because=gap,
+    )
+
+
+def _with_sightings(run: RunInfo, cases: list[CaseResult]) -> RunInfo:
+    """Add what the cases found new in the build, and the event types that none of them saw."""
+    new: defaultdict[str, set[str]] = defaultdict(set)
+    for found in ({"methods": run.methods_without_rules}, run.new_in_build, *(case.new_in_build for case in cases)):
+        for kind, names in found.items():
+            new[kind].update(names)
+    return dataclasses.replace(
+        run,
+        methods_without_rules=sorted(new["methods"]),
+        new_in_build={kind: sorted(new[kind]) for kind in sorted(new) if new[kind]},
+        events_never_seen=sorted(set(run.event_types).difference(*(case.events_seen for case in cases))),
     )
 
 

@@ -2,19 +2,31 @@
 
 from __future__ import annotations
 
+import dataclasses
 import datetime
 import json
+import math
+import os
+import re
+from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
 from jan_conformance import text
 from jan_conformance.report.codec import from_json, to_json
 from jan_conformance.report.errors import ReportError
-from jan_conformance.report.model import FORMAT, Report
-from jan_conformance.spec.catalogue import Catalogue
+from jan_conformance.report.files import read_limited
+from jan_conformance.report.model import FORMAT, Report, Score
+from jan_conformance.report.verdict import missing_evidence
+from jan_conformance.spec.catalogue import LEVELS, Catalogue
 
 NAME = "report.json"
 SCHEMA = Path(__file__).with_name("report.schema.json")
+MAX_BYTES = 128 * 2**20
+_MAX_DEPTH = 300
+_MAX_SECONDS = 10**9
+_YEARS = range(2, 10_000)
+"""A date in the year 1 may have no time in UTC."""
 
 
 def dumps(report: Report) -> str:
@@ -32,7 +44,7 @@ def _member(value: Any) -> str:
 
 def locate(path: str | Path) -> Path:
     """A report's folder stands for the report in it."""
-    return Path(path) / NAME if Path(path).is_dir() else Path(path)
+    return Path(path) / NAME if os.path.isdir(path) else Path(path)
 
 
 def load(path: str | Path) -> Report:
@@ -44,43 +56,82 @@ def load(path: str | Path) -> Report:
         raise ReportError(f"{file} is JSON, but not a jan-conformance report")
     if number > FORMAT:
         raise ReportError(f"{file} has report format {number}, and this suite reads {FORMAT}; upgrade jan-conformance")
-    if flaw := _schema_flaw(document):
-        raise ReportError(f"{file} is a damaged report: {flaw}")
-    report = from_json(Report, document)
-    if flaw := _inconsistency(report):
-        raise ReportError(f"{file} is a damaged report: {text.line(flaw)}")
-    return report
+    try:
+        report = from_json(Report, document)
+        Catalogue(report.requirements)
+    except (ValueError, RecursionError) as error:
+        raise ReportError(f"{file} is a damaged report: {text.line(str(error), 300)}") from error
+    if flaw := next(_bad_values(report), None) or _inconsistency(report):
+        raise ReportError(f"{file} is a damaged report: {text.line(flaw, 300)}")
+    if report.scores:
+        return report
+    documented = Score.of(rule for rule in report.requirements if rule.level == "documented")
+    return dataclasses.replace(report, scores={"documented": documented})
+
+
+def require_verdict(report: Report, name: str) -> None:
+    """Refuse a report that is no evidence of anything. An earlier suite may have passed its gate."""
+    if problem := next(missing_evidence(report.run, report.requirements, report.cases), None):
+        raise ReportError(f"{name} has no verdict: {text.line(problem.message, 300)}")
 
 
 def _read_json(file: Path) -> Any:
+    data = read_limited(file, "report", MAX_BYTES)
     try:
-        data = file.read_bytes()
-    except OSError as error:
-        raise ReportError(f"cannot read the report {file}: {error.strerror}") from error
-    try:
-        return json.loads(data)
+        return json.loads(data, parse_float=_finite, parse_constant=_finite)
     except (ValueError, RecursionError) as error:
         if not data.strip():
             raise ReportError(f"{file} is empty; expected a {NAME}") from error
         if data.lstrip().startswith(b"{"):
-            raise ReportError(f"{file} is truncated or damaged: {error}") from error
+            raise ReportError(f"{file} is truncated or damaged: {text.line(str(error), 200)}") from error
         raise ReportError(f"{file} is not JSON; expected the {NAME} that a run writes") from error
 
 
-def _schema_flaw(document: Any) -> str | None:
-    from jsonschema import Draft202012Validator
+def _finite(number: str) -> float:
+    if not math.isfinite(value := float(number)):
+        raise ValueError(f"{number} is not a finite number")
+    return value
 
-    error = next(iter(Draft202012Validator(json.loads(SCHEMA.read_bytes())).iter_errors(document)), None)
-    return error and f"at {text.line(error.json_path, 200)}, {text.line(error.message, 200)}"
+
+def _bad_values(report: Report) -> Iterator[str]:
+    """Values of the right type that no run writes."""
+    run = report.run
+    for where, date in (("run.started", run.started), *(("expires", entry.expires) for entry in report.baseline)):
+        if date is not None and not _is_date(date):
+            yield f"{where} is {date!r}, which is not a date"
+    times = [run.duration_s, *(case.duration_s for case in report.cases)]
+    yield from (f"a duration_s is {seconds}" for seconds in times if not 0 <= seconds < _MAX_SECONDS)
+    if run.shard is not None and not re.fullmatch(r"[1-9][0-9]{0,5}/[1-9][0-9]{0,5}", run.shard):
+        yield f"run.shard is {run.shard!r}, which is not I/N"
+    if report.gate.level not in LEVELS[:-1]:
+        yield f"gate.level is {report.gate.level!r}, which is not a gate level"
+    if not report.requirements:
+        yield "it lists no requirement"
+    for rule in report.requirements:
+        if (rule.status == "untested") != (rule.cause is not None):
+            yield f"{rule.id} has the status {rule.status} and the cause {rule.cause}"
+    examples = [each.example for case in report.cases for each in case.failures]
+    if _is_deeper([report.schemas, examples], _MAX_DEPTH):
+        yield f"a schema or an example is nested over {_MAX_DEPTH} deep"
+
+
+def _is_date(value: str) -> bool:
+    try:
+        return datetime.datetime.fromisoformat(value).year in _YEARS
+    except ValueError:
+        return False
+
+
+def _is_deeper(value: Any, depth: int) -> bool:
+    level = [value]
+    for _ in range(depth):
+        containers = (each.values() if isinstance(each, dict) else each for each in level)
+        level = [item for each in containers for item in each if isinstance(item, dict | list)]
+    return bool(level)
 
 
 def _inconsistency(report: Report) -> str | None:
-    """What the schema cannot say: ids are unique, and requirements and cases agree on the failures."""
-    try:
-        Catalogue(report.requirements)
-        datetime.datetime.fromisoformat(report.run.started)
-    except ValueError as error:
-        return str(error)
+    """Ids are unique, and requirements and cases agree on the failures."""
     if len({case.id for case in report.cases}) < len(report.cases):
         return "a case is listed twice"
     marked = {(name, case.id) for case in report.cases for name in case.requirements}

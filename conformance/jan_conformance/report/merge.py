@@ -14,12 +14,13 @@ from jan_conformance.report import document
 from jan_conformance.report.build import build
 from jan_conformance.report.errors import ReportError
 from jan_conformance.report.model import KnownFailure, Report
-from jan_conformance.results import CaseResult, RunInfo
+from jan_conformance.results import IN_ANOTHER_SHARD, CaseResult, RunInfo
 from jan_conformance.spec.catalogue import Catalogue
 
 Shards = list[tuple[str, Report]]
 
 _MUST_AGREE: dict[str, Callable[[Report], object]] = {
+    "commands": lambda report: report.run.kind,
     "binaries": lambda report: f"{report.target.kind} with sha256 {report.target.sha256}",
     "binary versions": lambda report: report.target.version,
     "faults": lambda report: report.target.fault,
@@ -27,8 +28,10 @@ _MUST_AGREE: dict[str, Callable[[Report], object]] = {
     "profiles": lambda report: report.run.profile,
     "seeds": lambda report: report.run.seed,
     "selections": lambda report: sorted(report.run.only),
+    "scopes": lambda report: report.run.scope,
 }
-_PRECEDENCE = ("error", "fail", "blocked", "pass", "not-seen", "interrupted", "platform", "deselected")
+_BASICS = "test_basics.py::"
+_PRECEDENCE = ("error", "fail", "blocked", "pass", "not-seen", "optional", "interrupted", "platform", "deselected")
 
 
 def merge(
@@ -43,6 +46,8 @@ def merge(
     for what, read in _MUST_AGREE.items():
         _agreed(shards, what, read, "only the shards of one run can be merged")
     reports = _in_order(shards)
+    _agreed(shards, "pytest selections", lambda report: report.run.pytest_args, "give every shard the same options")
+    _check_selections(shards)
     catalogue = Catalogue({rule.id: rule for report in reports for rule in report.requirements}.values())
     if strict_baseline is None:
         strict_baseline = any(report.gate.strict_baseline for report in reports)
@@ -76,12 +81,42 @@ def _in_order(shards: Shards) -> list[Report]:
     total = _agreed(shards, "shard counts", lambda report: _position(report)[1], "give each shard the same N")
     for name, report in shards:
         index = _position(report)[0]
+        if index > total:
+            raise ReportError(f"{name} is a damaged report: it is shard {index} of {total}")
         if index in by_index:
             raise ReportError(f"shard {index}/{total} is repeated: {by_index[index][0]} and {name}")
         by_index[index] = name, report
     if missing := [f"{index}/{total}" for index in range(1, total + 1) if index not in by_index]:
         raise ReportError(f"missing {'shard' if len(missing) == 1 else 'shards'} {text.some(missing, 10)}")
     return [by_index[index][1] for index in sorted(by_index)]
+
+
+def _check_selections(shards: Shards) -> None:
+    """Every shard must have shared out the same cases, and each of those must have run in some shard."""
+    for name, report in shards[1:]:
+        first_name, first = shards[0]
+        for what, read in (("collected", _collected), ("selected", _selected)):
+            if odd := read(first) ^ read(report):
+                has, lacks = (first_name, name) if min(odd) in read(first) else (name, first_name)
+                raise ReportError(
+                    f"the shards differ in selection, by {text.count(len(odd), 'case')}: {has} {what} "
+                    f"{text.line(min(odd))}, and {lacks} did not; give every shard the same options"
+                )
+    cases = [case for _, report in shards for case in report.cases]
+    ran = {case.id for case in cases if case.status != "deselected"}
+    if missed := sorted({case.id for case in cases if case.reason == IN_ANOTHER_SHARD} - ran):
+        raise ReportError(f"no shard ran {text.some(missed, 3)}; give every shard the same options")
+
+
+def _collected(report: Report) -> set[str]:
+    """But for the basics, which a shard runs whenever another case needs one."""
+    return {case.id for case in report.cases if not case.id.startswith(_BASICS)}
+
+
+def _selected(report: Report) -> set[str]:
+    """The cases of the whole run, as this shard saw it."""
+    chosen = {case.id for case in report.cases if case.status != "deselected" or case.reason == IN_ANOTHER_SHARD}
+    return chosen & _collected(report)
 
 
 def _position(report: Report) -> tuple[int, int]:
@@ -91,7 +126,8 @@ def _position(report: Report) -> tuple[int, int]:
 
 def _shared_baseline(shards: Shards) -> baselines.Baseline:
     def entries(report: Report) -> tuple[KnownFailure, ...]:
-        return tuple(KnownFailure(e.requirement, e.reason, e.case, e.expires, e.line) for e in report.baseline)
+        names = [field.name for field in dataclasses.fields(KnownFailure)]
+        return tuple(KnownFailure(**{name: getattr(entry, name) for name in names}) for entry in report.baseline)
 
     return baselines.Baseline(
         _agreed(shards, "baselines", entries, "choose one with --baseline"), shards[0][1].gate.baseline
@@ -108,6 +144,12 @@ def _run(runs: list[RunInfo]) -> RunInfo:
         platform=", ".join(dict.fromkeys(run.platform for run in runs)),
         interrupted=any(run.interrupted for run in runs),
         methods_without_rules=list(dict.fromkeys(method for run in runs for method in run.methods_without_rules)),
+        other_failures=sorted({name for run in runs for name in run.other_failures}),
+        features={name: present for run in runs for name, present in run.features.items()},
+        new_in_build={
+            kind: [name for run in runs for name in run.new_in_build.get(kind, ())]
+            for kind in {kind for run in runs for kind in run.new_in_build}
+        },
     )
 
 

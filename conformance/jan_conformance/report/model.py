@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+from collections import Counter
+from collections.abc import Iterable
 from dataclasses import dataclass, field
 from typing import Any, Literal
 
@@ -12,9 +14,11 @@ FORMAT = 1
 
 Verdict = Literal["conformant", "not-conformant", "incomplete"]
 Status = Literal["pass", "fail", "untested"]
-Cause = Literal["blocked", "not-seen", "deselected", "platform", "optional", "untestable"]
-KnownFailureState = Literal["used", "stale", "expired", "unmatched", "undecided"]
-ProblemKind = Literal["failure", "blocked", "not-seen", "baseline", "error", "interrupted"]
+Cause = Literal["blocked", "not-seen", "deselected", "platform", "optional", "untestable", "retired"]
+KnownFailureState = Literal["used", "stale", "expired", "unmatched", "undecided", "retired"]
+ProblemKind = Literal["failure", "blocked", "not-seen", "baseline", "other-test", "error", "interrupted", "no-result"]
+NO_VERDICT: tuple[ProblemKind, ...] = ("error", "interrupted", "no-result")
+"""The problems that say nothing of what was tested."""
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -32,6 +36,8 @@ class RequirementResult(Requirement):
     """The cases that saw it broken, marked with it or not."""
     excused_in: tuple[str, ...] = ()
     """Those of `failed_in` that the baseline excuses."""
+    excused_blocks: tuple[str, ...] = ()
+    """The rules that its failure leaves untested, and that the baseline excuses with it."""
 
     @property
     def url(self) -> str | None:
@@ -54,6 +60,14 @@ class KnownFailure:
     expires: str | None = None
     """The last day on which it excuses, as YYYY-MM-DD."""
     line: int = 0
+    signatures: tuple[str, ...] | None = None
+    """The ways of failing that it excuses. None, as in an entry written by hand, stands for any."""
+    blocks: tuple[str, ...] = ()
+    """The rules that the failure may leave untested."""
+    seen_in: tuple[str, ...] = ()
+    """For an entry with no `case`, the cases that showed the failure, unless they were many."""
+    command: str | None = None
+    """The command whose reports it is for, if that is not `run`."""
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -88,6 +102,28 @@ class Gate:
 
 
 @dataclass(frozen=True)
+class Score:
+    """Some of the requirements, counted by status."""
+
+    passed: int
+    failed: int
+    untested: int
+
+    @classmethod
+    def of(cls, rules: Iterable[RequirementResult]) -> Score:
+        """A retired rule is not counted."""
+        counts = Counter(rule.status for rule in rules if rule.cause != "retired")
+        return cls(counts["pass"], counts["fail"], counts["untested"])
+
+    @property
+    def total(self) -> int:
+        return self.passed + self.failed + self.untested
+
+    def __str__(self) -> str:
+        return f"{self.passed} passed, {self.failed} failed, {self.untested} untested"
+
+
+@dataclass(frozen=True)
 class Report:
     """One run, or the shards of one, judged."""
 
@@ -100,6 +136,11 @@ class Report:
     baseline: list[KnownFailureResult] = field(default_factory=list)
     schemas: dict[str, Any] = field(default_factory=dict)
     """What the binary printed as its own schemas, under `rpc` and `stream_json`: any JSON at all."""
+    scores: dict[str, Score] = field(default_factory=dict)
+    """`documented` is what the verdict rests on: the suite's rules, by the suite's cases. A run with a scope also has
+    `scope`, its rules by the suite's cases, and one with cases of the user's has `own`, their rules by those cases."""
+    incomplete_because: str = ""
+    """For the verdict `incomplete`, what is missing."""
 
     @property
     def notice(self) -> str:
@@ -112,6 +153,6 @@ class Report:
     def exit_status(self) -> int:
         if self.run.interrupted:
             return 130
-        if any(case.status == "error" for case in self.cases):
+        if any(problem.kind in NO_VERDICT for problem in self.gate.problems):
             return 2
         return 0 if self.gate.passed else 1

@@ -3,14 +3,18 @@
 from __future__ import annotations
 
 from collections import Counter, defaultdict
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import fields, replace
 from typing import NamedTuple
 
-from jan_conformance.report.baseline import Baseline
 from jan_conformance.report.model import Cause, RequirementResult, Status
 from jan_conformance.results import CaseResult
-from jan_conformance.spec.catalogue import Catalogue, Requirement
+from jan_conformance.spec.catalogue import Requirement
+
+RECORDED = ("tap", "check")
+"""The kinds of report that judge a program's traffic, where no case provokes a rule's subject."""
+RESULTS = ("pass", "fail", "not-seen", "optional")
+"""How a case ends when nothing kept it from running."""
 
 
 class _Outcome(NamedTuple):
@@ -20,10 +24,15 @@ class _Outcome(NamedTuple):
     blocked_by: str | None = None
 
 
+def comparable(kind: str, other: str) -> bool:
+    """Whether reports of these two kinds hold the same rules, judged in the same way."""
+    return kind == other or (kind in RECORDED and other in RECORDED)
+
+
 def judge_requirements(
-    catalogue: Catalogue, cases: Sequence[CaseResult], baseline: Baseline
+    rules: Iterable[Requirement], cases: Sequence[CaseResult], kind: str = "run"
 ) -> list[RequirementResult]:
-    """Every rule of the catalogue, in its order, with what the cases showed of it."""
+    """Every rule, in its order, with what the cases showed of it."""
     marked: defaultdict[str, list[CaseResult]] = defaultdict(list)
     failed_in: defaultdict[str, dict[str, None]] = defaultdict(dict)
     checks: Counter[str] = Counter()
@@ -33,23 +42,38 @@ def judge_requirements(
             marked[name].append(case)
         for failure in case.failures:
             failed_in[failure.requirement][case.id] = None
+
+    def outcome(rule: Requirement) -> _Outcome:
+        if failed_in[rule.id]:
+            return _Outcome("fail")
+        if rule.retirement:
+            return _Outcome("untested", "retired", rule.retirement)
+        if rule.untestable:
+            return _Outcome("untested", "untestable", rule.untestable)
+        if kind in RECORDED:
+            return _by_traffic(checks[rule.id])
+        return _by_cases(rule, marked[rule.id], checks[rule.id])
+
     return [
         RequirementResult(
             **{field.name: getattr(rule, field.name) for field in fields(Requirement)},
-            **(_Outcome("fail") if failed_in[rule.id] else _outcome(rule, marked[rule.id], checks[rule.id]))._asdict(),
+            **outcome(rule)._asdict(),
             checks=checks[rule.id],
             cases=tuple(case.id for case in marked[rule.id]),
             failed_in=tuple(failed_in[rule.id]),
-            excused_in=tuple(case for case in failed_in[rule.id] if baseline.excuses(rule.id, case)),
         )
-        for rule in catalogue
+        for rule in rules
     ]
 
 
-def _outcome(rule: Requirement, cases: list[CaseResult], checks: int) -> _Outcome:
+def _by_traffic(checks: int) -> _Outcome:
+    if checks > 0:
+        return _Outcome("pass")
+    return _Outcome("untested", "not-seen", "its subject did not occur, or traffic shows it only in part")
+
+
+def _by_cases(rule: Requirement, cases: list[CaseResult], checks: int) -> _Outcome:
     """The status of a rule that nothing saw broken."""
-    if rule.untestable:
-        return _Outcome("untested", "untestable", rule.untestable)
     if not cases:
         return _Outcome("untested", "deselected", "no case for it was collected")
     # What the monitors count in other cases is no pass: only the rule's own cases try to break it.
@@ -59,14 +83,22 @@ def _outcome(rule: Requirement, cases: list[CaseResult], checks: int) -> _Outcom
         return obstacle
     if rule.optional:
         return _Outcome("untested", "optional", rule.optional)
-    reason = next((case.reason for case in cases if case.reason), "its cases ran, and its subject never occurred")
-    return _Outcome("untested", "not-seen", reason)
+    if all(case.status == "optional" for case in cases):
+        return _Outcome("untested", "optional", cases[0].reason or "its cases do not apply")
+    reason = next((case.reason for case in cases if case.reason and case.status != "optional"), "")
+    return _Outcome("untested", "not-seen", reason or "its cases ran, and its subject never occurred")
 
 
 def _reached(rule: Requirement, case: CaseResult) -> bool:
     if case.status == "blocked":
         return bool(case.checks.get(rule.id))
     return case.status in ("pass", "fail", "not-seen")
+
+
+def ran_to_its_end(case: CaseResult, rule: str) -> bool:
+    """Whether the case had every chance to show that rule broken."""
+    ended = as_block(case)
+    return ended.status in ("pass", "fail", "not-seen") or (case.status == "fail" and ended.blocked_by == rule)
 
 
 def as_block(case: CaseResult) -> CaseResult:
@@ -85,8 +117,8 @@ def _obstacle(cases: list[CaseResult]) -> _Outcome | None:
         return _Outcome("untested", "blocked", case.reason or "its case could not start", case.blocked_by)
     if case := first.get("error"):
         return _Outcome("untested", "blocked", f"the suite itself broke in {case.id}")
-    if "interrupted" in first:
-        return _Outcome("untested", "deselected", "the run was interrupted first")
+    if case := first.get("interrupted"):
+        return _Outcome("untested", "deselected", case.reason or "its case came to no result")
     if case := first.get("deselected"):
         return _Outcome("untested", "deselected", case.reason or "left out by the selection, profile or shard")
     if case := first.get("platform"):

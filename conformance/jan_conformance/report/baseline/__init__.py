@@ -1,5 +1,6 @@
 """Known failures: reading the file, holding it against a run, and updating it."""
 
-from jan_conformance.report.baseline.file import Baseline, load, parse
+from jan_conformance.report.baseline.entries import Baseline
+from jan_conformance.report.baseline.file import load, parse
 
 __all__ = ["Baseline", "load", "parse"]

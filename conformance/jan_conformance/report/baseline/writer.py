@@ -1,30 +1,34 @@
-"""Accepting a report's failures into a baseline, with everything that people wrote there left as it is."""
+"""Accepting a report's failures into a baseline: which entries to add, revise and remove."""
 
 from __future__ import annotations
 
-import dataclasses
-import datetime
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 
-import tomlkit
-
 from jan_conformance import text
-from jan_conformance.report import output
-from jan_conformance.report.baseline import file as baselines
-from jan_conformance.report.baseline.review import review
+from jan_conformance.report.baseline import file
+from jan_conformance.report.baseline.edit import Revision, edit
+from jan_conformance.report.baseline.entries import Baseline, covers, lists, serves
+from jan_conformance.report.baseline.review import Review
+from jan_conformance.report.baseline.signature import SEPARATOR, is_generated, matches, signature
 from jan_conformance.report.build import build
 from jan_conformance.report.errors import ReportError
-from jan_conformance.report.model import KnownFailure, Report
+from jan_conformance.report.files import replace_contents
+from jan_conformance.report.gate import blocked_rules
+from jan_conformance.report.model import KnownFailure, Report, RequirementResult
+from jan_conformance.report.status import RECORDED, ran_to_its_end
 from jan_conformance.report.summary import subject
-from jan_conformance.results import without_parameters
+from jan_conformance.results import CaseResult, Failure, without_parameters
 from jan_conformance.spec.catalogue import Catalogue
 
 _PREAMBLE = """\
-# Known failures, for `jan-conformance run --baseline`.
-# Each [[known]] entry has a requirement and a reason, and may have a case and `expires = YYYY-MM-DD`.
+# Known failures, for `--baseline`. Write your own reasons, and add `expires = YYYY-MM-DD` where you want a deadline.
+# An entry excuses its requirement when it fails as one of `signatures` says, and the rules that it `blocks`.
 """
+_MAX_SEEN_IN = 12
+
+_Seen = tuple[CaseResult, Failure]
 
 
 @dataclass(frozen=True)
@@ -32,94 +36,170 @@ class Update:
     """What `accept` did."""
 
     added: list[KnownFailure]
+    revised: list[KnownFailure]
     removed: list[KnownFailure]
     kept: int
+    blocked: dict[str, tuple[str, ...]]
+    """By failed rule, the rules that went untested in this report and that the file now excuses."""
+    notes: list[str]
     warnings: list[str]
     """What will still fail the gate, and takes a person to settle."""
 
 
 def accept(report: Report, path: Path) -> Update:
-    """Add the failures that the file does not list, and remove the entries that the report shows to be stale."""
+    """Add the failures that the file does not list, and remove what the report shows to be stale."""
     catalogue = Catalogue(report.requirements)
-    source = baselines.read_text(path) if path.exists() else _PREAMBLE
-    entries = baselines.parse(source, str(path), catalogue)
-    reviewed = review(entries, report.requirements, report.cases, sharded=report.run.shard is not None)
-    kept = [entry for entry in reviewed if entry.state != "stale"]
-    added = list(_new_entries(report, kept, [*reviewed, *report.baseline]))
-    if added or len(kept) < len(reviewed):
-        source = _without(source, [entry.state == "stale" for entry in reviewed], path)
-    source = "\n".join([source.rstrip() + "\n", *map(_as_toml, added)]).lstrip("\n")
-    written = baselines.parse(source, str(path), catalogue)
+    source, encoding = file.read_text(path) if path.exists() else (_PREAMBLE, "utf-8")
+    before = file.parse(source, str(path), catalogue)
+    review = Review(before, report.run, report.requirements, report.cases)
+    states = review.results()
+    if foreign := next((each for each in states if not serves(each, report.run.kind)), None):
+        raise ReportError(foreign.message)
+    planner = _Planner(report)
+    kept = {
+        index: planner.pruned(entry) if state.state == "used" and review.is_decided(entry) else entry
+        for index, (entry, state) in enumerate(zip(before.entries, states, strict=True))
+        if state.state != "stale"
+    }
+    entries = planner.with_blocks([*kept.values(), *planner.new_entries(list(kept.values()))])
+    kept, added = dict(zip(kept, entries, strict=False)), entries[len(kept) :]
+    revisions: list[Revision] = [(entry, kept.get(index)) for index, entry in enumerate(before.entries)]
+    changed = bool(added) or any(old != new for old, new in revisions)
+    if changed:
+        source = edit(source, revisions, added, path)
+    judged = _judged(report, file.parse(source, str(path), catalogue))
+    if changed or not path.exists():
+        _save(path, source.encode(encoding))
+    return Update(
+        added=added,
+        revised=[new for old, new in revisions if new and new != old],
+        removed=[old for old, new in revisions if new is None],
+        kept=len(kept),
+        blocked={rule.id: rule.excused_blocks for rule in judged.requirements if rule.excused_blocks},
+        notes=[entry.message for entry in judged.baseline if entry.state == "retired"],
+        warnings=[problem.message for problem in judged.gate.problems],
+    )
+
+
+def _save(path: Path, data: bytes) -> None:
+    if len(data) > file.MAX_BYTES:
+        raise ReportError(f"{path} would be over {file.MAX_BYTES // 2**20} MiB, the limit for a baseline")
     try:
-        output.write_atomically(path.resolve(), source)
+        replace_contents(path, data)
     except OSError as error:
         raise ReportError(f"cannot write the baseline {path}: {error.strerror}") from error
-    return Update(added, [entry for entry in reviewed if entry.state == "stale"], len(kept), _warnings(report, written))
 
 
-def _new_entries(
-    report: Report, kept: Sequence[KnownFailure], earlier: Sequence[KnownFailure]
-) -> Iterator[KnownFailure]:
-    """Advisory rules never gate, so they need no entry."""
-    for rule in report.requirements:
-        if rule.status != "fail" or rule.level == "advisory":
-            continue
-        failures = {case.id: each for case in report.cases for each in case.failures if each.requirement == rule.id}
-        new = [case for case in failures if not any(baselines.covers(entry, rule.id, case) for entry in kept)]
-        # A monitor may see its rule broken in any case, including those that a later suite adds.
-        anywhere = any(failures[case].origin == "monitor" for case in new) or any(
-            rule.id in case.checks and rule.id not in case.requirements for case in report.cases
-        )
-        # Which part of a generated case finds a failure changes with the seed.
-        names = {without_parameters(case) if failures[case].example else case: case for case in new}
-        for name, case in [(None, new[0])] if new and anywhere else names.items():
-            reason = f"Failed on {subject(report.target)}: got {text.line(failures[case].got, 100)}"
-            same_rule = [entry for entry in earlier if entry.requirement == rule.id]
-            same_rule.sort(key=lambda entry: not baselines.covers(entry, rule.id, case))
-            model = same_rule[0] if same_rule else KnownFailure(rule.id, reason)
-            yield dataclasses.replace(model, case=name)
-
-
-def _as_toml(entry: KnownFailure) -> str:
-    expires = entry.expires and datetime.date.fromisoformat(entry.expires)
-    values = {"requirement": entry.requirement, "case": entry.case, "reason": entry.reason, "expires": expires}
-    return tomlkit.dumps({baselines.TABLE: [{key: value for key, value in values.items() if value}]})
-
-
-def _without(source: str, stale: list[bool], path: Path) -> str:
-    """Cut entries out by line, each with the comment right above it.
-
-    A TOML library would take the wrong comment: to it, the one above an entry belongs to the entry before.
-    """
-    lines = source.split("\n")
-    headers = [number - 1 for number in baselines.header_lines(lines)]
-    if len(headers) != len(stale) or (not headers and not all(map(_is_filler, lines))):
-        raise ReportError(f"cannot update {path}: write each of its entries as a [[{baselines.TABLE}]] table")
-    cut: set[int] = set()
-    for header, following, is_stale in zip(headers, [*headers[1:], len(lines)], stale, strict=False):
-        if is_stale:
-            start = header
-            while start and lines[start - 1].lstrip().startswith("#"):
-                start -= 1
-            end = max(number for number in range(header, following) if not _is_filler(lines[number])) + 1
-            end += end < len(lines) and not lines[end].strip()
-            cut.update(range(start or header, end))  # a comment that opens the file speaks of all of it
-    return "\n".join(line for number, line in enumerate(lines) if number not in cut)
-
-
-def _is_filler(line: str) -> bool:
-    return line.strip()[:1] in ("", "#")
-
-
-def _warnings(report: Report, written: baselines.Baseline) -> list[str]:
-    judged = build(
+def _judged(report: Report, baseline: Baseline) -> Report:
+    return build(
         catalogue=Catalogue(report.requirements),
         run=report.run,
         target=report.target,
         schemas={},
         cases=report.cases,
         gate=report.gate.level,
-        baseline=written,
+        baseline=baseline,
         strict_baseline=False,
     )
-    return [problem.message for problem in judged.gate.problems]
+
+
+class _Planner:
+    """The entries that one report calls for. Advisory rules never gate, so they need none."""
+
+    def __init__(self, report: Report) -> None:
+        self._report = report
+        self._rules = {rule.id: rule for rule in report.requirements if rule.level != "advisory"}
+        self._cases = {case.id: case for case in report.cases}
+        self._blocked = blocked_rules(report.cases)
+        self._command = None if report.run.kind == "run" else report.run.kind
+
+    def _failures(self, rule: str) -> list[_Seen]:
+        """Scripted cases come first, since their signatures also stand for what generated input finds."""
+        cases = (self._cases[name] for name in self._rules[rule].failed_in) if rule in self._rules else ()
+        seen = [(case, each) for case in cases for each in case.failures if each.requirement == rule]
+        return sorted(seen, key=lambda pair: is_generated(*pair))
+
+    def pruned(self, entry: KnownFailure) -> KnownFailure:
+        """The entry without the failures and blocks that are gone. Another seed may still show a generated failure."""
+        if entry.signatures is None or entry.requirement not in self._rules:
+            return entry
+        seen = [pair for pair in self._failures(entry.requirement) if lists(entry, *pair)]
+        signatures = (
+            known for known in entry.signatures if SEPARATOR not in known or any(matches(known, *pair) for pair in seen)
+        )
+        blocks = (name for name in entry.blocks if not self._ran_whole(name))
+        return replace(entry, signatures=tuple(signatures), blocks=tuple(blocks))
+
+    def _ran_whole(self, rule: str) -> bool:
+        names = self._rules[rule].cases if rule in self._rules else ()
+        return bool(names) and all(ran_to_its_end(self._cases[name], rule) for name in names)
+
+    def new_entries(self, kept: Sequence[KnownFailure]) -> Iterator[KnownFailure]:
+        for rule in self._rules.values():
+            own = [entry for entry in kept if entry.requirement == rule.id]
+            groups: dict[str | None, list[_Seen]] = {}
+            for pair in self._failures(rule.id):
+                if not any(lists(entry, *pair) for entry in own):
+                    groups.setdefault(self._case_to_name(*pair), []).append(pair)
+            yield from (self._entry(rule, name, seen, own) for name, seen in groups.items())
+            if rule.status == "untested" and self._blocked[rule.id] and not own:
+                reason = f"Blocked other rules on {subject(self._report.target)}"
+                yield KnownFailure(rule.id, reason, signatures=(), command=self._command)
+
+    def _case_to_name(self, case: CaseResult, failure: Failure) -> str | None:
+        """Any case may show a monitor's finding, and which part of a generated case fails changes with the seed."""
+        if failure.origin == "monitor" or self._report.run.kind in RECORDED:
+            return None
+        return without_parameters(case.id) if is_generated(case, failure) else case.id
+
+    def _entry(
+        self, rule: RequirementResult, name: str | None, seen: list[_Seen], own: list[KnownFailure]
+    ) -> KnownFailure:
+        cases = sorted({without_parameters(case.id) for case, _ in seen})
+        few = name is None and len(cases) <= _MAX_SEEN_IN and self._report.run.kind not in RECORDED
+        signatures = _signatures(seen)
+        found = signatures[0].rpartition(SEPARATOR)[2]
+        reason = f"Failed on {subject(self._report.target)}: {text.line(found, 100)}"
+        # A reason that someone wrote carries over only to the failure that it was written for.
+        earlier = [entry for entry in (*own, *self._report.baseline) if lists(replace(entry, case=None), *seen[0])]
+        earlier.sort(key=lambda entry: not covers(entry, rule.id, seen[0][0].id))
+        return KnownFailure(
+            rule.id,
+            earlier[0].reason if earlier else reason,
+            case=name,
+            expires=earlier[0].expires if earlier else None,
+            signatures=signatures,
+            seen_in=tuple(cases) if few else (),
+            command=self._command,
+        )
+
+    def with_blocks(self, entries: list[KnownFailure]) -> list[KnownFailure]:
+        """The entries, with each blocked rule listed under the rule that blocks it.
+
+        A rule that only some of its cases could not reach is listed too, since a smaller selection may hold only those.
+        """
+        for rule in self._rules.values():
+            own = [index for index, entry in enumerate(entries) if entry.requirement == rule.id]
+            named = {name for index in own for name in entries[index].blocks}
+            missing = [name for name in self._rules if name in self._blocked[rule.id] - named]
+            failures = self._failures(rule.id)
+            used = [index for index in own if not failures or any(lists(entries[index], *pair) for pair in failures)]
+            if not used or not missing or rule.status == "pass":
+                continue
+            entry = entries[used[0]]
+            if entry.signatures is None:
+                if all(self._rules[name].cause != "blocked" for name in missing):
+                    continue
+                # To excuse other rules, an entry has to say which failure it means.
+                seen = [pair for pair in failures if lists(entry, *pair)]
+                entry = replace(entry, signatures=_signatures(seen) if seen else None, command=self._command)
+            entries[used[0]] = replace(entry, blocks=(*entry.blocks, *missing))
+        return entries
+
+
+def _signatures(seen: Sequence[_Seen]) -> tuple[str, ...]:
+    found: list[str] = []
+    for pair in seen:
+        if not any(matches(known, *pair) for known in found):
+            found.append(signature(*pair))
+    return tuple(sorted(found))
