@@ -166,6 +166,38 @@ def sees_other_providers():
     write(b'[{"provider": "stub"}, {"provider": "my-company"}]\n')
 
 
+@serves("cli", "models", "list")
+def slowly_sees_other_providers():
+    time.sleep(4)
+    sees_other_providers()
+
+
+@serves("cli", "models", "list")
+def never_lists_models():
+    signal.signal(signal.SIGTERM, lambda *_: (write(b"[]\n"), os._exit(0)))
+    hang()
+
+
+@serves("cli", "models", "list")
+def lists_models_as_text():
+    write(b"my-company  gpt\n")
+
+
+@serves("cli", "models", "list")
+def lists_models_without_providers():
+    write(b'[{"id": "gpt"}]\n')
+
+
+@serves("cli", "models", "list")
+def cannot_list_models():
+    sys.exit("Error: the keyring is locked")
+
+
+@serves("--version")
+def hostile_version():
+    write(b"jan 0.8.4 ##[error]\x1b[2J\n")
+
+
 @serves("cli", "agent", "rpc-schema")
 def broken_schema():
     write(b"{not json\n")
@@ -325,6 +357,17 @@ def leaves_grandchild():
 @rpc
 def leaves_daemon():
     sleeper(lambda: (os.setsid(), os.chdir("/")))
+
+
+@rpc
+def leaves_anonymous_daemon():
+    """Its daemon has nothing left of the sandbox: no session, folder or variable."""
+    import subprocess
+
+    daemon = subprocess.Popen(["/bin/sleep", "600"], cwd="/", env={}, start_new_session=True)
+    with open(f"{notes}/pids", "a") as file:
+        file.write(f"{daemon.pid}\n")
+    reference()
 
 
 @rpc

@@ -14,7 +14,7 @@ from jan_conformance.harness.deadlines import Deadlines
 from jan_conformance.harness.lab import open_lab
 from jan_conformance.harness.outcomes import Blocked
 from jan_conformance.harness.worker_state import WorkerState
-from jan_conformance.process.child import KEPT_STDERR
+from jan_conformance.process.stderr import KEPT_STDERR
 from jan_conformance.spec.schemas import BinarySchemas
 from jan_conformance.transcript.framing import MIB
 
@@ -51,12 +51,13 @@ def test_a_line_of_20_mib_is_read_whole(place):
     assert lab.findings.violations == {}
 
 
-def test_stderr_is_drained_from_the_start_and_its_tail_is_kept(place):
+def test_stderr_is_drained_from_the_start_and_both_ends_are_kept(place):
     turn, lab = play(worker_for(place, "chatty_stderr"), turn_saying("hello"))
 
     assert turn.text == "hello"
     assert lab.stderr.endswith("log line\nthe last words\n")
-    assert len(lab.stderr) == KEPT_STDERR
+    assert lab.stderr.startswith("log line\n")
+    assert 2 * KEPT_STDERR < len(lab.stderr) < 2 * KEPT_STDERR + 100
 
 
 def test_unicode_line_separators_do_not_end_a_frame(place):
@@ -92,7 +93,10 @@ def test_text_makes_the_round_trip_under_a_locale_that_is_not_utf8(place):
     "behaviour",
     [
         "leaves_grandchild",
-        pytest.param("leaves_daemon", marks=pytest.mark.skipif(sys.platform != "linux", reason="needs a subreaper")),
+        *(
+            pytest.param(name, marks=pytest.mark.skipif(sys.platform != "linux", reason="needs a subreaper"))
+            for name in ("leaves_daemon", "leaves_anonymous_daemon")
+        ),
     ],
 )
 @pytest.mark.parametrize("orderly", [True, False])

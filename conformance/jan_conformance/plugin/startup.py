@@ -22,7 +22,7 @@ from jan_conformance.plugin.options import destination
 from jan_conformance.plugin.runner import Runner
 from jan_conformance.plugin.selection import Selection
 from jan_conformance.plugin.settings import Settings, out_folder, read_settings
-from jan_conformance.process.orphans import end_descendants
+from jan_conformance.process.orphans import end_all
 from jan_conformance.process.sandbox import NoNeutralFolder, make_scratch, remove
 from jan_conformance.report import baseline, output
 from jan_conformance.report.errors import ReportError
@@ -168,5 +168,5 @@ class Conformance:
         scratch = make_scratch()
         self._clean_up.callback(remove, scratch)
         # Those of a worker that was killed come back to the controller.
-        self._clean_up.callback(end_descendants, scratch)
+        self._clean_up.callback(end_all, scratch)
         return scratch

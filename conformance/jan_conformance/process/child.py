@@ -13,13 +13,13 @@ import anyio
 import anyio.abc
 import anyio.to_thread
 
-from jan_conformance.process.orphans import end_group
+from jan_conformance.process.orphans import end_group, tagging
 from jan_conformance.process.sandbox import Sandbox
+from jan_conformance.process.stderr import KEPT_STDERR, Stderr
 from jan_conformance.transcript.entries import Entry, Kind, Party, Transcript
 from jan_conformance.transcript.framing import MAX_LINE_BYTES, MIB, Flood, LineSplitter, decode, encode
 from jan_conformance.transcript.secrets import redact_args
 
-KEPT_STDERR = 64 * 1024
 RECORDED_STDERR = 8 * MIB
 """Past this much, the transcript gets only the last `KEPT_STDERR` bytes."""
 _STDERR_ENTRY_BYTES = 200
@@ -98,15 +98,23 @@ class Process:
         self.bytes_sent = 0
         self._transcript, self._tasks, self._framed = transcript, tasks, splitter is not None
         self._splitter = splitter or LineSplitter()
-        self._stderr = bytearray()
+        self._stderr = Stderr()
         self._unsent = bytearray()
         self._unended_line = b""
         self._paused: anyio.Event | None = None
         self._open_pipes = 2
         argv, pipe = (*program, *args), subprocess.PIPE
-        self._child = subprocess.Popen(
-            argv, 0, stdin=pipe, stdout=pipe, stderr=pipe, cwd=sandbox.project, env=sandbox.env, start_new_session=True
-        )
+        with tagging(sandbox.root):
+            self._child = subprocess.Popen(
+                argv,
+                0,
+                stdin=pipe,
+                stdout=pipe,
+                stderr=pipe,
+                cwd=sandbox.project,
+                env=sandbox.env,
+                start_new_session=True,
+            )
         assert self._child.stdin
         assert self._child.stdout
         assert self._child.stderr
@@ -122,8 +130,8 @@ class Process:
 
     @property
     def stderr(self) -> str:
-        """The tail of what it has written to stderr."""
-        return self._stderr.decode("utf-8", "backslashreplace")
+        """The start and the end of what it has written to stderr."""
+        return str(self._stderr)
 
     @property
     def finished(self) -> bool:
@@ -265,8 +273,7 @@ class Process:
     async def _read_stderr(self, pipe: IO[bytes]) -> None:
         room, unrecorded = RECORDED_STDERR, 0
         async for chunk in _chunks(pipe):
-            self._stderr += chunk
-            del self._stderr[:-KEPT_STDERR]
+            self._stderr.add(chunk)
             if room > 0:
                 room -= len(chunk) + _STDERR_ENTRY_BYTES
                 self._record("binary", "stderr", None, chunk)
@@ -275,7 +282,7 @@ class Process:
         if unrecorded > KEPT_STDERR:
             self._record("suite", "note", f"{unrecorded - KEPT_STDERR} bytes of stderr are left out")
         if unrecorded:
-            self._record("binary", "stderr", None, bytes(self._stderr[-unrecorded:]))
+            self._record("binary", "stderr", None, bytes(self._stderr.end[-unrecorded:]))
         self._pipe_closed()
 
     async def _reap(self) -> None:
