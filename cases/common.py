@@ -19,6 +19,7 @@ from jan_conformance.api import (
     dispatch,
     hold,
     reader,
+    received,
     tool,
 )
 
@@ -50,7 +51,7 @@ def function(spec: Json) -> Json:
 
 
 def spec_names(result: Json) -> list[Any]:
-    return [function(spec).get("name") for spec in result["toolSpecs"]]
+    return received([function(spec).get("name") for spec in result["toolSpecs"]])
 
 
 def in_order(text: str, *pieces: str) -> list[str]:

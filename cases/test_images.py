@@ -21,6 +21,7 @@ from jan_conformance.api import (
     holds,
     image,
     reader,
+    received,
     requirement,
     text_part,
 )
@@ -64,7 +65,7 @@ def function_responses(body: Json) -> list[tuple[Json, Json]]:
 async def test_on_chat_the_image_moves_to_the_next_user_message(jan: Lab, model: Model) -> None:
     calls, body = await return_images(jan, CHAT)
 
-    results = [message for message in body["messages"] if message["role"] == "tool"]
+    results = received([message for message in body["messages"] if message["role"] == "tool"])
     carrier = body["messages"][body["messages"].index(results[-1]) + 1 :][:1]
 
     assert [f"result-{n}" in (model.last.tool_result(made) or "") for n, made in enumerate(calls)] == [True] * 3
@@ -81,7 +82,7 @@ async def test_on_anthropic_the_image_is_inside_the_tool_result(jan: Lab) -> Non
     calls, body = await return_images(jan, MESSAGES)
 
     blocks = [block for turn in body["messages"] for block in of_type(turn["content"], "tool_result")]
-    results = {block["tool_use_id"]: block for block in blocks}
+    results = received({block["tool_use_id"]: block for block in blocks})
 
     for made, images in zip(calls, IMAGES, strict=True):
         sources = [block["source"] for block in of_type(results[made.id]["content"], "image")]
@@ -92,7 +93,7 @@ async def test_on_anthropic_the_image_is_inside_the_tool_result(jan: Lab) -> Non
 async def test_on_responses_the_image_is_inside_the_calls_output(jan: Lab) -> None:
     calls, body = await return_images(jan, RESPONSES)
 
-    outputs = {item["call_id"]: item["output"] for item in of_type(body["input"], "function_call_output")}
+    outputs = received({item["call_id"]: item["output"] for item in of_type(body["input"], "function_call_output")})
 
     for made, images in zip(calls, IMAGES, strict=True):
         assert [item["image_url"] for item in of_type(outputs[made.id], "input_image")] == [one.url for one in images]
@@ -113,7 +114,9 @@ async def test_on_gemini_3_the_image_is_inside_the_function_response(jan: Lab, v
 async def test_on_gemini_2_the_image_is_beside_the_function_response(jan: Lab, version: str) -> None:
     _, body = await return_images(jan, GEMINI, f"gemini-{version}-stub")
 
-    for (response, turn), images in zip(function_responses(body), IMAGES, strict=True):
+    responses = function_responses(body)
+    assert len(responses) == len(IMAGES), "the number of functionResponse parts"
+    for (response, turn), images in zip(responses, IMAGES, strict=True):
         assert inline(response.get("parts") or []) == [], "inside the functionResponse"
         assert set(inline(turn["parts"])) >= {(one.mime_type, one.base64) for one in images}, "in the same turn"
 

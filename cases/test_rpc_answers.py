@@ -15,6 +15,7 @@ from jan_conformance.api import (
     holds,
     image,
     reader,
+    received,
     requirement,
     text_part,
 )
@@ -78,7 +79,7 @@ async def test_an_accepted_answer_returns_an_object(rpc: Rpc) -> None:
 
         if not reply.accepted:
             raise NotSeen("an answer was refused")
-        assert type(reply.result) is dict, "the type of the result"
+        assert isinstance(reply.result, dict), "an object as the result"
 
 
 @requirement("RPC-CALL-006", needs="RPC-CALL-004")
@@ -91,7 +92,8 @@ async def test_parts_stay_in_order_in_the_transcript(rpc: Rpc) -> None:
         await (await turn.tool_request()).respond(parts)
         await turn.completed()
 
-        content = [message for message in turn.messages if message.get("role") == "tool"][-1]["content"]
+        content = received([message for message in turn.messages if message.get("role") == "tool"])[-1]["content"]
+        assert isinstance(content, list), "parts as the content of the tool message"
         assert [gist(part) for part in content] == [gist(part) for part in parts]
 
 

@@ -23,7 +23,7 @@ from .common import HELLO, MIB, UNKNOWN_SESSION, params_for, shares
 @requirement("RPC-HANDSHAKE-001")
 async def test_initialize_agrees_on_version_1(rpc: Rpc) -> None:
     assert rpc.hello.get("protocolVersion") == 1
-    assert type(rpc.hello.get("capabilities")) is dict
+    assert isinstance(rpc.hello.get("capabilities"), dict), "an object as capabilities"
 
 
 @requirement("RPC-HANDSHAKE-002")
@@ -69,7 +69,7 @@ async def test_the_advertised_image_types_and_count_are_enforced(rpc: Rpc) -> No
     caps = rpc.hello["input_content_parts"]
     usual = ("png", "jpeg", "gif", "webp", "tiff", "bmp", "svg+xml")
 
-    assert type(rpc.hello.get("serverInfo")) is dict, "serverInfo"
+    assert isinstance(rpc.hello.get("serverInfo"), dict), "an object as serverInfo"
     assert caps.get("max_line_bytes", 16 * MIB) == 16 * MIB, "max_line_bytes"
     for kind in sorted({*caps["mime_types"], *(f"image/{kind}" for kind in usual)}):
         assert await takes(rpc, image(mime_type=kind)) == (kind in caps["mime_types"]), f"whether {kind} is accepted"

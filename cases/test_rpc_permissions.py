@@ -142,7 +142,7 @@ async def test_the_prompt_has_the_advertised_name(rpc: Rpc, decision: str) -> No
 
     assert (prompt.tool_name, prompt.event.get("prompt_kind")) == (spec_names(session.started)[0], "mcp")
     if reply.accepted:
-        assert type(reply.result) is dict, "the type of the result"
+        assert isinstance(reply.result, dict), "an object as the result"
 
 
 @requirement("RPC-PERMISSION-007", needs="RPC-PERMISSION-001")

@@ -141,7 +141,7 @@ async def test_a_spec_holds_a_function(rpc: Rpc) -> None:
     functions = [spec["function"] for spec in started["toolSpecs"]]
 
     assert sorted(one["name"] for one in functions) == sorted(started["tools"])
-    assert [type(one["parameters"]) for one in functions] == [dict] * len(functions), "function.parameters"
+    assert [one for one in functions if not isinstance(one["parameters"], dict)] == [], "without function.parameters"
 
 
 @requirement("RPC-TOOLS-007")

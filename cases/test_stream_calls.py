@@ -13,6 +13,7 @@ from jan_conformance.api import (
     hold,
     image,
     reader,
+    received,
     requirement,
     text_part,
     tool,
@@ -218,8 +219,9 @@ async def test_an_unsafe_name_is_offered_under_another_and_comes_back_as_declare
     declared = [*unsafe, "arm_move", "n" * 58]
     tools = [reader(name, description=f"Number {n}.") for n, name in enumerate(declared)]
     run, held = await Run.park(jan, then=[call("arm_move")], tools=tools)
-    specs = {function(spec)["description"]: function(spec)["name"] for spec in (await run.init())["tool_specs"]}
-    offered = [specs[each["description"]] for each in tools]
+    specs = [function(spec) for spec in (await run.init())["tool_specs"]]
+    by_description = received({spec["description"]: spec["name"] for spec in specs})
+    offered = [by_description[each["description"]] for each in tools]
 
     assert len(set(offered)) == len(declared), "distinct names in tool_specs"
     assert [name for name in offered if not re.fullmatch(r"[A-Za-z0-9_-]{1,64}", name)] == [], "unsafe names offered"

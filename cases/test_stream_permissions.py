@@ -4,7 +4,7 @@ import itertools
 
 import pytest
 
-from jan_conformance.api import Call, Lab, Model, Run, call, hold, reader, requirement, tool
+from jan_conformance.api import Call, Lab, Model, Run, call, hold, reader, received, requirement, tool
 
 from .common import MOVE
 
@@ -69,7 +69,7 @@ async def test_a_host_tools_prompt_has_its_advertised_name(jan: Lab, model: Mode
         for name in model.last.tool_names
         if name.startswith("host__") and stem in name
     ]
-    model.reply(call(offered[-1]))
+    model.reply(call(received(offered)[-1]))
 
     held.release()
     await run.serve()

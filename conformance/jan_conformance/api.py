@@ -9,7 +9,7 @@ from jan_conformance.protocol.reply import ACCEPTED, Reply
 from jan_conformance.protocol.rpc import Rpc
 from jan_conformance.protocol.session import Session
 from jan_conformance.protocol.stream import Line, Run, user, user_parts
-from jan_conformance.protocol.stream_asks import RunCall, RunPrompt
+from jan_conformance.protocol.stream_pending import RunCall, RunPrompt
 from jan_conformance.protocol.turn import Prompt, ToolRequest, Turn
 from jan_conformance.protocol.values import Image, Json, holds, image, reader, text_part, tool
 from jan_conformance.provider import (
@@ -53,6 +53,7 @@ from jan_conformance.spec.errors import (
     Refusal,
 )
 from jan_conformance.spec.schemas import Schema
+from jan_conformance.transcript.received import received
 
 __all__ = [
     "ACCEPTED",
@@ -112,6 +113,7 @@ __all__ = [
     "raw_call",
     "reader",
     "reasoning",
+    "received",
     "requirement",
     "split_text",
     "stream_error",

@@ -15,8 +15,9 @@ from jan_conformance.harness.deadlines import Deadlines
 from jan_conformance.harness.lab import open_lab
 from jan_conformance.harness.outcomes import Blocked, Mismatch, NoVerdict
 from jan_conformance.harness.worker_state import WorkerState
-from jan_conformance.judge.case import Case, Explored, broken_basic, violation_failure
+from jan_conformance.judge.case import Case, Explored, broken_basic
 from jan_conformance.judge.expected_got import explain
+from jan_conformance.judge.failures import violation_failure
 
 UNCONFIRMED = "outcome: failed once, and not again on a fresh process"
 
@@ -101,7 +102,7 @@ class Engine:
 
     async def explore(self, count: int, seed: str) -> None:
         try:
-            await self._search(self._drawn(count, seed))
+            await self._search(self._subject.draw(count, seed))
             await self._diagnose()
         finally:
             # A frame that broke a rule did so even if it does not come again, or the case is blocked.
@@ -116,13 +117,6 @@ class Engine:
         await self._search(examples)
         for sighting in self._sightings.values():
             self._report(sighting.finding, examples)
-
-    def _drawn(self, count: int, seed: str) -> Iterator[Any]:
-        try:
-            yield from self._subject.draw(count, seed)
-        except Exception as error:
-            # As itself, a KeyError would be taken for a field that the binary left out.
-            raise RuntimeError("drawing an example failed") from error
 
     def _admits(self, examples: Any) -> bool:
         return isinstance(examples, list) and bool(examples) and all(map(self._subject.admits, examples))

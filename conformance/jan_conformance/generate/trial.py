@@ -13,7 +13,7 @@ from typing import Any
 from jan_conformance.generate.oracle.values import difference
 from jan_conformance.harness.lab import Lab
 from jan_conformance.harness.outcomes import Mismatch
-from jan_conformance.judge.case import case_failure
+from jan_conformance.judge.failures import case_failure
 from jan_conformance.protocol.reply import Reply
 from jan_conformance.protocol.rpc import Rpc
 from jan_conformance.protocol.session import Session

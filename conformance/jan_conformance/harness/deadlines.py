@@ -11,31 +11,31 @@ DEFAULT_TIMEOUT = 10.0
 # Both in timeouts lost to hangs.
 _SHORTENED_FROM = 2.5
 _EXHAUSTED_FROM = 5.0
-_CALM_WAITS = 200
+_WAITS_TO_RECOVER = 200
 
 
 class Deadlines:
     """The deadline for one worker's waits. It shrinks as hangs add up, so that no binary can make a run long.
 
     After three hangs a wait gets a fifth of the timeout, or more if the binary has lately been slow. Once five timeouts
-    are lost, patience is `spent`: a wait gets so little that missing it proves nothing.
+    are lost, the time is `exhausted`: a wait gets so little that missing it proves nothing.
     """
 
     def __init__(self, timeout: float) -> None:
         self.timeout = timeout
         self.slow_case = False
-        """The current case is known to wait for long, so it keeps the whole timeout until patience is spent."""
+        """The current case is known to wait for long, so it keeps the whole timeout until the time is exhausted."""
         self._lost = 0.0
-        self._recent: deque[float] = deque([0.0], maxlen=_CALM_WAITS)
-        self._calm = 0
+        self._recent: deque[float] = deque([0.0], maxlen=_WAITS_TO_RECOVER)
+        self._since_hang = 0
 
     @property
     def exhausted(self) -> bool:
         """Too much time has been lost, and the hangs have not stopped."""
-        return self._lost >= _EXHAUSTED_FROM * self.timeout and self._calm < _CALM_WAITS
+        return self._lost >= _EXHAUSTED_FROM * self.timeout and self._since_hang < _WAITS_TO_RECOVER
 
     def seconds(self, bytes_sent: int = 0) -> float:
-        """The time allowed, with a tenth more for each MiB that the process has to digest."""
+        """The time allowed, with a tenth more for each MiB that the process has to read."""
         base = self.timeout
         if self.exhausted:
             base = min(base / 20, max(base / 40, 2 * max(self._recent)))
@@ -44,11 +44,11 @@ class Deadlines:
         return base * (1 + bytes_sent // MIB / 10)
 
     def answered(self, seconds: float) -> None:
-        self._calm += 1
+        self._since_hang += 1
         if not self.slow_case:
             self._recent.append(seconds)
 
     def hung(self, seconds: float) -> None:
         """A wait took this long and brought nothing."""
         self._lost += seconds
-        self._calm = 0
+        self._since_hang = 0

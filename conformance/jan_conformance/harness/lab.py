@@ -3,6 +3,8 @@
 from __future__ import annotations
 
 import contextlib
+import copy
+import functools
 import gc
 import signal
 import time
@@ -12,14 +14,21 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-from jan_conformance.harness.outcomes import Blocked, Mismatch
+from jan_conformance.harness.outcomes import Blocked, Mismatch, MissingFeature
 from jan_conformance.harness.worker_state import WorkerState
 from jan_conformance.monitor.base import Findings, Monitor
 from jan_conformance.process.child import Process, describe_end
 from jan_conformance.process.supervisor import Supervisor, open_supervisor
 from jan_conformance.provider import CHAT, Model, Provider
 from jan_conformance.results import CaseResult
+from jan_conformance.spec.features import FEATURES, needed_for_rule
+from jan_conformance.spec.schemas import BinarySchemas
+from jan_conformance.transcript.entries import Entry
 from jan_conformance.transcript.framing import MAX_KEPT_BYTES, MIB, decode
+from jan_conformance.transcript.received import READS, received
+
+Stop = tuple[str, Entry | None]
+"""Why what a case waits for can no longer come, and the frame that shows it."""
 
 _BRIEF_GRACE = 0.1
 _WORTH_COLLECTING = 32 * MIB
@@ -43,7 +52,7 @@ class Output:
             raise Mismatch(
                 "one JSON document on stdout", f"{value if self.stdout else 'nothing'}, and exit status {self.status}"
             )
-        return value
+        return received(value)
 
 
 @dataclass
@@ -67,17 +76,33 @@ class Lab:
         self.home, self.project = supervisor.sandbox.home, supervisor.sandbox.project
         self.env = supervisor.sandbox.env
         """The environment of the processes that are launched from now on."""
-        self.schemas = worker.schemas
-        """What this binary's `rpc-schema` and `schema` printed."""
         self.findings = Findings()
         """What the monitors have found; call `review` first."""
         self.checked: Counter[str] = Counter()
         """The `checking` blocks that have passed."""
         self.urls: dict[Provider, str] = {}
         """The base URL of each configured provider."""
-        self._taken_for_granted: list[str] = []
-        self._hung_on: list[str] = []
+        self._relied_on: list[str] = []
+        self._timed_out_on: list[str] = []
         self._watches: list[_Watch] = []
+
+    @functools.cached_property
+    def schemas(self) -> BinarySchemas:
+        """What this binary's `rpc-schema` and `schema` printed."""
+        schemas = copy.copy(self.worker.schemas)
+        schemas.rpc, schemas.stream_json = received(schemas.rpc), received(schemas.stream_json)
+        schemas.requests = received(schemas.requests)
+        return schemas
+
+    def lacks(self, feature: str) -> bool:
+        """Whether the binary is known to be a build without this feature."""
+        return not self.worker.features.get(feature, True)
+
+    def require(self, *features: str) -> None:
+        """End the case, blocked or untested, if the binary lacks one of these features."""
+        for name in filter(self.lacks, features):
+            self._abandon()
+            raise MissingFeature(FEATURES[name])
 
     async def configure(self, *providers: Provider) -> None:
         """Add providers to the binary's configuration. `CHAT` comes first, and is added by any launch."""
@@ -110,29 +135,31 @@ class Lab:
     @contextlib.contextmanager
     def checking(self, rule: str) -> Iterator[None]:
         """In a case with several requirements: blame this block's failure on `rule`, and count its success for it."""
+        self.require(*needed_for_rule(rule))
         try:
             yield
         except Exception as error:
             if getattr(error, "rule", None) is None:
                 error.rule = rule  # type: ignore[attr-defined]
             raise
-        self.checked[rule] += 1
+        if READS.count:
+            self.checked[rule] += 1
 
     def rely_on(self, basics: Sequence[str]) -> None:
         """Block the case now if a step would only hang on something known to be broken."""
-        self._taken_for_granted += basics
+        self._relied_on += basics
         self._block_if_hanging(basics)
 
     @property
-    def all_spoke(self) -> bool:
+    def all_wrote(self) -> bool:
         """Each watched process has written a frame."""
         entries = (watch.process.entries for watch in self._watches)
-        return all(any(each.sender == "binary" and each.kind == "frame" for each in said) for said in entries)
+        return all(any(each.sender == "binary" and each.kind == "frame" for each in written) for written in entries)
 
     @property
-    def doubts(self) -> list[str]:
-        """Basics to try however the case ended, since it put up with a hang or a process of its never spoke."""
-        return self._hung_on if self.all_spoke else self._hung_on + self._taken_for_granted
+    def basics_to_recheck(self) -> list[str]:
+        """Basics to check again however the case ended: after a timeout, or if a process never wrote a frame."""
+        return self._timed_out_on if self.all_wrote else self._timed_out_on + self._relied_on
 
     def _block_if_hanging(self, basics: Sequence[str]) -> None:
         for name in basics:
@@ -147,44 +174,46 @@ class Lab:
         *,
         process: Process | None = None,
         basics: Sequence[str] = (),
-        hopeless: Callable[[], str | None] = lambda: None,
+        stop: Callable[[], Stop | None] = lambda: None,
         share: float = 1,
     ) -> None:
         """Wait for `condition`, or raise a `Mismatch` that says what was awaited and why it did not come.
 
-        The wait ends at once when `process` does, or when `hopeless` gives a reason. A `share` of the deadline below 1
+        The wait ends at once when `process` does, or when `stop` gives a reason. A `share` of the deadline below 1
         is for what a correct binary may leave undone, and does not count as a hang.
         """
+        READS.count += 1
         if condition():
             return
         self._block_if_hanging(basics)
         deadlines, sent = self.worker.deadlines, process.bytes_sent if process else 0
-        seconds, hurried, began = deadlines.seconds(sent) * share, deadlines.exhausted, time.monotonic()
+        seconds, shortened, began = deadlines.seconds(sent) * share, deadlines.exhausted, time.monotonic()
         in_time = await self.supervisor.wait(
-            lambda: condition() or hopeless() or (process and process.stdout_closed), seconds
+            lambda: condition() or stop() or (process and process.stdout_closed), seconds
         )
         if condition():
             deadlines.answered(time.monotonic() - began)
-        elif reason := hopeless():
-            raise Mismatch(expected, reason, basics=basics)
+        elif stopped := stop():
+            raise Mismatch(expected, stopped[0], basics=basics, entry=stopped[1])
         elif in_time and process:
             ended = await self.supervisor.wait(lambda: process.finished, seconds / 10)
             if costly := bool(process.flood) or not ended:
                 deadlines.hung(time.monotonic() - began)
-            raise Mismatch(expected, f"the binary {describe_end(process)}", basics=basics, costly=costly)
+            got = f"the binary {describe_end(process)}"
+            raise Mismatch(expected, got, basics=basics, entry=process.entries[-1], costly=costly)
         else:
             if share == 1:
                 deadlines.hung(seconds)
-            mismatch = self._gave_up(expected, seconds, process, basics)
-            raise Blocked(CaseResult("", [], "blocked", reason=_TOO_MANY_HANGS)) if hurried else mismatch
+            mismatch = self._timed_out(expected, seconds, process, basics)
+            raise Blocked(CaseResult("", [], "blocked", reason=_TOO_MANY_HANGS)) if shortened else mismatch
 
-    def _gave_up(self, expected: str, seconds: float, process: Process | None, basics: Sequence[str]) -> Mismatch:
+    def _timed_out(self, expected: str, seconds: float, process: Process | None, basics: Sequence[str]) -> Mismatch:
         got = f"timeout: it had not come after {seconds:.3g} s"
         if process and process.unread_input:
             got += f", and the binary had stopped reading stdin with {process.unread_input} bytes to go"
         entry = self.supervisor.transcript.add("suite", "binary", "timeout", expected)
         self._abandon()
-        self._hung_on += basics
+        self._timed_out_on += basics
         return Mismatch(expected, got, basics=basics, entry=entry, costly=True)
 
     def _abandon(self) -> None:
@@ -222,13 +251,13 @@ class Lab:
         for watch in self._watches:
             process = watch.process
             watch.dismiss()
-            patient = self.worker.exits_on_eof and not (process.killed or self.worker.deadlines.exhausted)
+            waits = self.worker.exits_on_eof and not (process.killed or self.worker.deadlines.exhausted)
             process.close_stdin()
             await self.supervisor.stop(
-                process, self.worker.deadlines.seconds(process.bytes_sent) if patient else _BRIEF_GRACE
+                process, self.worker.deadlines.seconds(process.bytes_sent) if waits else _BRIEF_GRACE
             )
             self.worker.floods |= process.killed and process.bytes_kept > MAX_KEPT_BYTES // 2
-            if patient and process.killed:
+            if waits and process.killed:
                 self.worker.exits_on_eof = False
                 if watch.exit_rule and not process.flood:
                     expected, got = "the process to end once its stdin is closed", f"it {describe_end(process)}"

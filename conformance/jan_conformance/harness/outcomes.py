@@ -6,6 +6,7 @@ from collections.abc import Sequence
 from typing import Any
 
 from jan_conformance.results import CaseResult
+from jan_conformance.spec.features import Feature
 from jan_conformance.transcript.entries import Entry
 
 
@@ -46,11 +47,19 @@ class Blocked(Exception):
         self.probe = probe
 
 
+class MissingFeature(Exception):
+    """The case needs a feature that this build does not have."""
+
+    def __init__(self, feature: Feature) -> None:
+        super().__init__(feature.name)
+        self.feature = feature
+
+
 class NotSeen(Exception):
     """The subject of the rule did not occur, so there is nothing to judge. The message says why."""
 
 
-class Comparison:
+class FailedComparison:
     """The operands of the last `assert` that failed, which pytest hands to a hook and not to the exception."""
 
     last: tuple[str, Any, Any] | None = None

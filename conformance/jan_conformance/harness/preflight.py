@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import contextlib
 import re
 import time
 from dataclasses import dataclass
@@ -9,12 +10,14 @@ from pathlib import Path
 from typing import Any
 
 from jan_conformance import __version__
-from jan_conformance.harness.configure import set_command
-from jan_conformance.harness.outcomes import NoVerdict
+from jan_conformance.harness.configure import Configurer, set_command
+from jan_conformance.harness.features import tools_and_status
+from jan_conformance.harness.outcomes import Mismatch, NoVerdict
 from jan_conformance.process.child import Process, describe_end
 from jan_conformance.process.supervisor import Launcher, Supervisor, open_supervisor
 from jan_conformance.provider import CHAT, Model
-from jan_conformance.spec.schemas import dig
+from jan_conformance.spec.features import Signs
+from jan_conformance.spec.schemas import BinarySchemas, dig
 from jan_conformance.text import line, lines
 from jan_conformance.transcript.framing import decode
 
@@ -37,6 +40,12 @@ class Facts:
     stream_json_schema: Any = None
     protocol_version: int | None = None
     server_version: str | None = None
+    hello: Any = None
+    offered_tools: list[dict[str, Any]] | None = None
+    status: Any = None
+
+    def signs(self, schemas: BinarySchemas) -> Signs:
+        return Signs(schemas, self.hello, self.offered_tools, self.status)
 
 
 def _refusal(cause: str, process: Process, advice: str) -> NoVerdict:
@@ -84,6 +93,10 @@ class _Preflight:
             raise self._without("cli agent rpc", version, rpc)
         await self._supervisor.wait(lambda: rpc_schema.finished and schema.finished, self._left())
         protocol, server = dig(_hello(rpc), "result", "protocolVersion"), dig(_hello(rpc), "result", "serverInfo")
+        shown: tuple[Any, Any] = None, None
+        if (hello := dig(_hello(rpc), "result")) is not None:
+            with contextlib.suppress(Mismatch):
+                shown = await tools_and_status(self._supervisor, Configurer(config_file), HELLO, self._timeout)
         return Facts(
             version,
             config_file,
@@ -91,6 +104,8 @@ class _Preflight:
             _document(schema),
             protocol if type(protocol) is int else None,
             server["version"][:100] if isinstance(dig(server, "version"), str) else None,
+            hello,
+            *shown,
         )
 
     def _without(self, command: str, version: str, process: Process) -> NoVerdict:

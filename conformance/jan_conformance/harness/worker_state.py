@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Mapping
 from dataclasses import dataclass, field
 
 from jan_conformance.harness.configure import Configurer
@@ -17,12 +18,14 @@ class WorkerState:
     schemas: BinarySchemas
     deadlines: Deadlines
     configurer: Configurer
+    features: Mapping[str, bool] = field(default_factory=dict)
+    """Whether the binary has each feature, as far as it would show."""
     probes: dict[str, CaseResult] = field(default_factory=dict)
     """The outcome of each basic that has been tried."""
     hanging: dict[str, CaseResult] = field(default_factory=dict)
-    """The broken basics that cost a deadline to meet. A step that needs one is blocked without being tried."""
+    """The broken basics that took a timeout to find. A step that needs one is blocked without being tried."""
     exits_on_eof: bool = True
-    """False once a process has outstayed its stdin; from then on, cleaning up does not wait for one."""
+    """False once a process has not exited after EOF; from then on, cleaning up does not wait for one."""
     floods: bool = False
     """True once a process has written without end; from then on, less is kept of all but the heavy cases' output."""
     garbage: int = 0

@@ -1,29 +1,35 @@
-"""Turning whatever a case raised into "expected" and "got"."""
+"""Whose fault an exception from a case is and, if it is the binary's, what was expected and what was found."""
 
 from __future__ import annotations
 
+import ast
+import linecache
+import re
 import traceback
+from collections.abc import Iterator
+from pathlib import Path
 from typing import Any
 
-from jan_conformance.harness.outcomes import Comparison, Mismatch
-from jan_conformance.protocol.reply import Reply
+import jan_conformance
+from jan_conformance.harness.outcomes import FailedComparison, Mismatch
+from jan_conformance.transcript.entries import Entry
+from jan_conformance.transcript.received import READS, Read, ReceivedDict, ReceivedList, ShapeError
 
+_SUITE = Path(jan_conformance.__file__).parent
 _LIMIT = 600
 _LONG = 160
 """Of two objects longer than this, only the keys that differ are shown."""
-_JSON_TYPES = {
+_JSON_TYPES: dict[type, str] = {
     dict: "an object",
+    ReceivedDict: "an object",
     list: "an array",
+    ReceivedList: "an array",
     str: "a string",
     bool: "a boolean",
     int: "an integer",
     float: "a number",
     type(None): "null",
 }
-
-SHAPE_ERRORS = (LookupError, TypeError, AttributeError, ValueError)
-"""What a case raises when it reads a field that the binary left out or gave another type."""
-
 _PHRASES = {
     "==": "{right}",
     "is": "{right}",
@@ -34,6 +40,100 @@ _PHRASES = {
     ">=": "at least {right}",
     ">": "more than {right}",
 }
+
+
+def explain(error: BaseException) -> Mismatch | None:
+    """What the binary did wrong, or None if the exception is the case's own, the suite's or anyone else's."""
+    comparison, FailedComparison.last = FailedComparison.last, None
+    if isinstance(error, Mismatch):
+        return error
+    rule, stack = getattr(error, "rule", None), traceback.extract_tb(error.__traceback__)
+    outside = [place for place in stack if not Path(place.filename).is_relative_to(_SUITE)]
+    source = f"`{(outside or stack)[-1].line}`" if stack else "the case"
+    if isinstance(error, ShapeError):
+        return Mismatch(f"{error.expected}, for {source}", error.got, rule=rule, entry=error.entry)
+    if isinstance(error, AssertionError) and stack[-1:] == outside[-1:]:
+        if comparison and _compares_exact_types(*comparison[1:]):
+            error.add_note("The binary's objects and arrays are subclasses of dict and list: use isinstance.")
+            return None
+        return _failed_assertion(error, stack[-1] if stack else None, comparison, rule)
+    if read := _wrong_type(error, stack):
+        got = f"{_JSON_TYPES[type(read.value)]}: {_show(read.value)}".replace("null: None", "null")
+        return Mismatch(f"a value of another type, for {source}", got, rule=rule, entry=read.entry)
+    return None
+
+
+def _compares_exact_types(left: Any, right: Any) -> bool:
+    return any(repr(kind) in repr(left) for kind in (ReceivedDict, ReceivedList)) and _show(left) == _show(right)
+
+
+def _wrong_type(error: BaseException, stack: traceback.StackSummary) -> Read | None:
+    """The binary's value that an operation failed on. A null or a number cannot raise an error of its own.
+
+    It was read on the line that failed, or it is a null that the case had no reason to expect.
+    """
+    lines = {(place.filename, place.lineno) for place in stack}
+    read: Read
+    for read in reversed(READS.recent):
+        near = (read.file, read.line) in lines or (read.required and read.value is None)
+        if type(read.value) not in _JSON_TYPES or not (near or isinstance(read.value, ReceivedDict | ReceivedList)):
+            continue
+        if isinstance(error, AttributeError):
+            if error.obj is read.value and any(hasattr(kind, error.name or "") for kind in (dict, list, str)):
+                return read
+        elif near and isinstance(error, TypeError) and re.search(_name_of(read.value), str(error)):
+            return read
+    return None
+
+
+def _name_of(value: Any) -> str:
+    """A pattern for the type of `value` in one of Python's own messages."""
+    return r"\b(str|string)\b" if isinstance(value, str) else rf"\b{type(value).__name__}\b"
+
+
+def _failed_assertion(
+    error: AssertionError,
+    place: traceback.FrameSummary | None,
+    comparison: tuple[str, Any, Any] | None,
+    rule: str | None,
+) -> Mismatch:
+    # pytest puts the assertion's own message, if it has one, before its explanation.
+    message, _, explanation = f"\n{error}".partition("\nassert ")
+    message = message.strip().partition("\n")[0][:_LIMIT]
+    statement = _assert_at(place) if place else None
+    if place is None or statement is None:
+        return Mismatch("the case's check to pass", message or "an AssertionError", rule=rule)
+    lines = range(statement.lineno, (statement.end_lineno or statement.lineno) + 1)
+    reads = [read for read in reversed(READS.recent) if read.file == place.filename and read.line in lines]
+    if comparison and isinstance(statement.test, ast.Compare):
+        expected, got = _compared(*comparison)
+        found = [read.entry for read in reads if read.value is comparison[1]]
+        entries = [*found, *_entries_in(comparison[1]), *(read.entry for read in reads), *_entries_in(comparison[2])]
+        expected = f"{message}: {expected}" if message else expected
+    else:
+        test, value = ast.unparse(statement.test), explanation.partition("\n")[0][:_LIMIT] or "false"
+        if isinstance(statement.test, ast.UnaryOp) and isinstance(statement.test.op, ast.Not):
+            expected, got = f"`{test}`", f"`{ast.unparse(statement.test.operand)}` is {value.removeprefix('not ')}"
+        else:
+            expected, got = f"`{test}` to hold", f"`{test}` is {value}"
+        expected, entries = message or expected, [read.entry for read in reads]
+    return Mismatch(expected, got, rule=rule, entry=next(filter(None, entries), None))
+
+
+def _assert_at(place: traceback.FrameSummary) -> ast.Assert | None:
+    try:
+        nodes = ast.walk(ast.parse("".join(linecache.getlines(place.filename))))
+    except SyntaxError:
+        return None
+    asserts = (node for node in nodes if isinstance(node, ast.Assert))
+    return next((node for node in asserts if node.lineno <= (place.lineno or 0) <= (node.end_lineno or 0)), None)
+
+
+def _entries_in(value: Any) -> Iterator[Entry | None]:
+    """The frames behind an operand, or behind its items."""
+    for each in (value, *(value if isinstance(value, list | tuple) else ())):
+        entry = getattr(each, "entry", None)
+        yield entry if isinstance(entry, Entry) else None
 
 
 def _show(value: Any) -> str:
@@ -55,30 +155,3 @@ def _compared(operator: str, left: Any, right: Any) -> tuple[str, str]:
         same = {key for key in left if key in right and left[key] == right[key]}
         left, right = ({key: side[key] for key in side if key not in same} for side in (left, right))
     return _PHRASES.get(operator, operator + " {right}").format(right=_show(right)), _show(left)
-
-
-def _source_line(error: BaseException) -> str:
-    frames = traceback.extract_tb(error.__traceback__)
-    return (frames[-1].line or "") if frames else ""
-
-
-def explain(error: BaseException) -> Mismatch | None:
-    """The finding behind an exception, or None if the suite itself broke."""
-    comparison, Comparison.last = Comparison.last, None
-    rule = getattr(error, "rule", None)
-    if isinstance(error, Mismatch):
-        return error
-    if isinstance(error, AssertionError):
-        # pytest puts the assertion's own message, if it has one, before its explanation.
-        message = "" if str(error).startswith("assert ") else str(error).partition("\n")[0][:_LIMIT]
-        if comparison is None:
-            return Mismatch(message or _source_line(error).removeprefix("assert "), "it was not so", rule=rule)
-        expected, got = _compared(*comparison)
-        entry = comparison[1].entry if isinstance(comparison[1], Reply) else None
-        return Mismatch(f"{message}: {expected}" if message else expected, got, rule=rule, entry=entry)
-    if isinstance(error, AttributeError) and not isinstance(error.obj, tuple(_JSON_TYPES)):
-        return None  # No output of a binary can take an attribute from one of the suite's own objects.
-    if isinstance(error, SHAPE_ERRORS):
-        expected = f"output of the documented shape, to be read as `{_source_line(error)}`"
-        return Mismatch(expected, f"{type(error).__name__}: {str(error)[:_LIMIT]}", rule=rule)
-    return None

@@ -29,6 +29,7 @@ from jan_conformance.report.formats import terminal
 from jan_conformance.report.model import Report
 from jan_conformance.results import CaseResult, RunInfo, Target
 from jan_conformance.spec.catalogue import Requirement, catalogue
+from jan_conformance.spec.features import detect, unknown_capabilities
 from jan_conformance.spec.methods import METHODS
 from jan_conformance.spec.schemas import BinarySchemas
 from jan_conformance.text import line
@@ -175,7 +176,8 @@ class Controller:
 
     def _run(self) -> RunInfo:
         settings = self._settings
-        methods = BinarySchemas(self._facts.rpc_schema, None).requests
+        signs = self._facts.signs(BinarySchemas(self._facts.rpc_schema, self._facts.stream_json_schema))
+        methods = signs.schemas.requests
         return RunInfo(
             suite_version=__version__,
             started=self._started.isoformat(timespec="seconds"),
@@ -188,4 +190,6 @@ class Controller:
             shard="/".join(map(str, settings.shard)) if settings.shard else None,
             interrupted=self._interrupted,
             methods_without_rules=sorted(methods.keys() - METHODS.keys()),
+            features=detect(signs),
+            new_in_build={"features": unknown} if (unknown := unknown_capabilities(signs)) else {},
         )

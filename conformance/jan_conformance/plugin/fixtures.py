@@ -11,6 +11,7 @@ from jan_conformance.generate.explorer import Explorer
 from jan_conformance.harness.lab import Lab
 from jan_conformance.protocol.rpc import Rpc
 from jan_conformance.provider import Model
+from jan_conformance.transcript.received import READS
 
 if TYPE_CHECKING:
     from jan_conformance.plugin.runner import Runner
@@ -33,8 +34,10 @@ def model(jan: Lab) -> Model:
 
 @pytest.fixture
 def rpc(jan: Lab, request: pytest.FixtureRequest) -> Rpc:
-    """A fresh `jan cli agent rpc` that has shaken hands."""
-    return request.config.stash[RUNNER].call(lambda: Rpc.connect(jan))
+    """A fresh `jan cli agent rpc` that has completed the handshake."""
+    connected = request.config.stash[RUNNER].call(lambda: Rpc.connect(jan))
+    READS.clear()  # The handshake is no check of the case's.
+    return connected
 
 
 @pytest.fixture

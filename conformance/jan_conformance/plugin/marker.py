@@ -12,6 +12,7 @@ from jan_conformance.judge.basics import BASICS
 from jan_conformance.plugin import MARK
 from jan_conformance.results import Failure
 from jan_conformance.spec.catalogue import Requirement, catalogue
+from jan_conformance.spec.features import FEATURES
 
 Function = TypeVar("Function", bound=Callable[..., Any])
 
@@ -49,6 +50,8 @@ def _resolve(rule: str | Requirement) -> Requirement:
 
 
 def _basics_of(name: str) -> list[str]:
+    if name in FEATURES:
+        return [name]
     rule = catalogue()[name].id
     if found := [basic.name for basic in BASICS.values() if basic.rule == rule]:
         return found
@@ -67,7 +70,8 @@ def requirement(
     """Mark a case with the rule that it tests: an id from the catalogue, or a `Requirement` of your own.
 
     With `more` rules, each is judged in a `jan.checking(id)` block. If the case fails while a rule that it `needs` is
-    broken, it is blocked instead. A `heavy` case moves megabytes or waits for a retry, and the quick profile leaves it
+    broken, it is blocked instead; without a feature that it `needs` it does not run.
+    A `heavy` case moves megabytes or waits for a retry, and the quick profile leaves it
     out. A `generated` case uses the `explore` fixture, and is started early since it runs long.
     """
     needed = [name for need in ([needs] if isinstance(needs, str) else needs) for name in _basics_of(need)]

@@ -17,7 +17,7 @@ from jan_conformance.generate.explorer import Explorer
 from jan_conformance.harness.configure import Configurer
 from jan_conformance.harness.deadlines import Deadlines
 from jan_conformance.harness.lab import Lab, open_lab
-from jan_conformance.harness.outcomes import Comparison
+from jan_conformance.harness.outcomes import FailedComparison
 from jan_conformance.harness.preflight import Facts
 from jan_conformance.harness.worker_state import WorkerState
 from jan_conformance.judge.case import Case, Explored, judge
@@ -30,7 +30,9 @@ from jan_conformance.process.supervisor import Launcher
 from jan_conformance.report.baseline import Baseline
 from jan_conformance.report.codec import to_json
 from jan_conformance.results import CaseResult
+from jan_conformance.spec.features import detect
 from jan_conformance.spec.schemas import BinarySchemas
+from jan_conformance.transcript.received import READS
 
 T = TypeVar("T")
 _LAB = pytest.StashKey[Lab]()
@@ -51,7 +53,9 @@ class Runner:
     ) -> None:
         self.settings = settings
         schemas = BinarySchemas(facts.rpc_schema, facts.stream_json_schema)
-        self.worker = WorkerState(launcher, schemas, Deadlines(settings.timeout), Configurer(facts.config_file))
+        self.worker = WorkerState(
+            launcher, schemas, Deadlines(settings.timeout), Configurer(facts.config_file), detect(facts.signs(schemas))
+        )
         self._baseline, self._selection = baseline, selection
         self._loop = contextlib.ExitStack()
         self._portal: anyio.from_thread.BlockingPortal | None = None
@@ -118,7 +122,8 @@ class Runner:
     @pytest.hookimpl(tryfirst=True)
     def pytest_runtest_setup(self) -> None:
         self._began = time.monotonic()
-        Comparison.last = None
+        FailedComparison.last = None
+        READS.clear()
 
     @pytest.hookimpl(tryfirst=True)
     def pytest_pyfunc_call(self, pyfuncitem: pytest.Function) -> bool | None:
@@ -130,8 +135,13 @@ class Runner:
         self.call(lambda: function(**arguments))
         return True
 
+    @pytest.hookimpl(tryfirst=True)
+    def pytest_runtest_call(self, item: pytest.Item) -> None:
+        if (mark := marked(item)) and (lab := item.stash.get(_LAB, None)):
+            lab.require(*_case(item, mark).features)
+
     def pytest_assertrepr_compare(self, op: str, left: object, right: object) -> None:
-        Comparison.last = (op, left, right)
+        FailedComparison.last = (op, left, right)
 
     @pytest.hookimpl(wrapper=True, trylast=True)
     def pytest_runtest_makereport(

@@ -8,6 +8,7 @@ from jan_conformance.protocol.values import Json
 from jan_conformance.provider import Call, Model, Request, call
 from jan_conformance.provider.steps import Step
 from jan_conformance.spec.schemas import dig
+from jan_conformance.transcript.received import ReceivedList
 
 _TOOL = "dispatch_subagent"
 
@@ -29,7 +30,7 @@ class Child:
     @property
     def requests(self) -> list[Request]:
         """What it has asked of the model so far."""
-        return [request for request in self._model.requests if self.sent(request)]
+        return ReceivedList(request for request in self._model.requests if self.sent(request))
 
     def reply(self, *steps: Step) -> None:
         """Queue a reply that only this child gets. Queue it before the parent's later replies, which take anyone."""

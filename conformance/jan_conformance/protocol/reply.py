@@ -2,12 +2,14 @@
 
 from __future__ import annotations
 
+import functools
 from typing import Any
 
 from jan_conformance.monitor.base import brief
 from jan_conformance.spec.errors import Refusal, error_data
 from jan_conformance.spec.schemas import dig
 from jan_conformance.transcript.entries import Entry
+from jan_conformance.transcript.received import received
 
 
 class _Accepted:
@@ -24,12 +26,22 @@ class Reply:
     def __init__(self, entry: Entry) -> None:
         self.entry = entry
         self.id: Any = entry.value.get("id")
-        self.result: Any = entry.value.get("result")
-        self.error: Any = entry.value.get("error")
+
+    @functools.cached_property
+    def _frame(self) -> Any:
+        return received(self.entry.value, self.entry)
+
+    @property
+    def result(self) -> Any:
+        return self._frame.get("result")
+
+    @property
+    def error(self) -> Any:
+        return self._frame.get("error")
 
     @property
     def accepted(self) -> bool:
-        return self.error is None
+        return self.entry.value.get("error") is None
 
     @property
     def code(self) -> Any:

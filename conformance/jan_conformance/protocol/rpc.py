@@ -16,8 +16,10 @@ from jan_conformance.protocol.session import Session
 from jan_conformance.protocol.turn import Turn
 from jan_conformance.protocol.values import Json
 from jan_conformance.provider import CHAT, Provider
+from jan_conformance.spec.features import needed_for_request
 from jan_conformance.spec.schemas import dig
 from jan_conformance.transcript.entries import Entry
+from jan_conformance.transcript.received import ReceivedList, received
 
 _SESSION_OPTIONS = {"builtins", "subagents", "systemPrompt", "permissions"}
 _OPTIONAL_SHARE = 0.4
@@ -31,10 +33,10 @@ class Rpc:
         self.lab = lab
         self.process = lab.supervisor.launch("cli", "agent", "rpc", framed=True)
         self.process.on_output = self._route
-        lab.watch(self.process, RpcMonitor(lab.findings, lab.schemas.events), "RPC-SHUTDOWN-001")
+        lab.watch(self.process, RpcMonitor(lab.findings, lab.worker.schemas.events), "RPC-SHUTDOWN-001")
         self.hello: Json = {}
         """The result of `initialize`."""
-        self.replies: list[Reply] = []
+        self.replies: list[Reply] = ReceivedList()
         """Every response, in the order it came."""
         self._by_id: dict[str, Reply] = {}
         self._ids = itertools.count(1)
@@ -50,7 +52,7 @@ class Rpc:
 
     @classmethod
     async def connect(cls, lab: Lab, *providers: Provider) -> Rpc:
-        """A process that has shaken hands."""
+        """A process that has completed the handshake."""
         rpc = await cls.launch(lab, *providers)
         await rpc.handshake()
         return rpc
@@ -72,6 +74,7 @@ class Rpc:
 
     async def exchange(self, frame: Json, basics: Sequence[str] = ()) -> Reply:
         """Send any frame that has an id, and wait for the response with that id."""
+        self.lab.require(*needed_for_request(str(frame.get("method")), frame.get("params")))
         self._by_id.pop(str(frame["id"]), None)
         self.process.send(frame)
         return await self.reply_to(frame, basics)
@@ -84,7 +87,7 @@ class Rpc:
             lambda: key in self._by_id,
             f"a response to {method}, id {brief(frame['id'])}",
             process=self.process,
-            basics=(*self._standing(method), *basics),
+            basics=(*self._basics_of_request(method), *basics),
         )
         return self._by_id[key]
 
@@ -96,8 +99,8 @@ class Rpc:
         """The result in `reply`, which must be there, with a string under `id_key`."""
         if not reply.accepted or (id_key and not isinstance(dig(reply.result, id_key), str)):
             expected = f"{method} to return {id_key}" if id_key else f"{method} to be accepted"
-            raise Mismatch(expected, repr(reply), basics=(*self._standing(method), *basics), entry=reply.entry)
-        return reply.result if isinstance(reply.result, dict) else {}
+            raise Mismatch(expected, repr(reply), basics=(*self._basics_of_request(method), *basics), entry=reply.entry)
+        return reply.result if isinstance(reply.result, dict) else received({}, reply.entry)
 
     async def fence(self) -> Reply:
         """Make a harmless request. Whatever earlier lines were going to cause by themselves has then arrived."""
@@ -108,7 +111,7 @@ class Rpc:
         before = len(self.replies)
         self.process.send_line(line)
         fence = await self.fence()
-        return [reply for reply in self.replies[before:] if reply is not fence]
+        return ReceivedList(reply for reply in self.replies[before:] if reply is not fence)
 
     async def allow_time(self, condition: Callable[[], object]) -> bool:
         """Give the binary part of a deadline to do something that it need not do. Whether it did."""
@@ -126,16 +129,19 @@ class Rpc:
 
     async def start_session(self, **params: Any) -> Session:
         """`session/start`, which must be accepted."""
-        basics = ["host tools"] * ("tools" in params) + ["session options"] * bool(params.keys() & _SESSION_OPTIONS)
+        basics = ["host tools"] if "tools" in params else []
+        if params.keys() & _SESSION_OPTIONS:
+            basics.append("session options")
         reply = await self.exchange(self.frame("session/start", self.session_params(**params)), basics)
         return Session(self, self.result_of("session/start", reply, basics, id_key="sessionId"))
 
     async def sessions(self) -> dict[str, Json]:
         """The entries of `session/list`, by id."""
-        listed = (await self.call("session/list", {})).get("sessions")
+        reply = await self.request("session/list", {})
+        listed = self.result_of("session/list", reply).get("sessions")
         if not isinstance(listed, list) or not all(isinstance(dig(entry, "id"), str) for entry in listed):
-            raise Mismatch("a list of sessions with ids", brief(listed), basics=["session/list"])
-        return {entry["id"]: entry for entry in listed}
+            raise Mismatch("a list of sessions with ids", brief(listed), basics=["session/list"], entry=reply.entry)
+        return received({entry["id"]: entry for entry in listed}, reply.entry)
 
     async def request_turn(self, session: Session, input: Any) -> tuple[Reply, Turn]:
         """`turn/start`, accepted or refused. A refused turn stays empty."""
@@ -153,7 +159,7 @@ class Rpc:
         assert self.process.status is not None
         return self.process.status
 
-    def _standing(self, method: str) -> list[str]:
+    def _basics_of_request(self, method: str) -> list[str]:
         """The basics behind any request of this method."""
         return ["initialize", "initialized", method] if self.hello and method != "initialize" else ["initialize"]
 
@@ -170,7 +176,7 @@ class Rpc:
             if self._starting and str(reply.id) == str(self._starting.request_id):
                 turn, self._starting = self._starting, None
                 if reply.accepted:
-                    turn.id = dig(reply.result, "turnId")
+                    turn.id = dig(frame, "result", "turnId")
                     self._turns[str(turn.id)] = self._latest = turn
 
     def _route_notification(self, entry: Entry, params: Any) -> None:

@@ -26,7 +26,8 @@ class Session:
 
     async def call(self, method: str, **params: Any) -> Json:
         """A request about this session that must be accepted; its result."""
-        return self.rpc.result_of(method, await self.request(method, **params), ["host tools"] * ("tools" in params))
+        basics = ["host tools"] if "tools" in params else []
+        return self.rpc.result_of(method, await self.request(method, **params), basics)
 
     async def fork(self) -> Session:
         reply = await self.request("session/fork")

@@ -6,18 +6,20 @@ import itertools
 import signal
 from collections.abc import Callable, Mapping, Sequence
 from pathlib import Path
-from typing import Any
+from typing import Any, cast
 
-from jan_conformance.harness.lab import Lab
+from jan_conformance.harness.lab import Lab, Stop
 from jan_conformance.harness.outcomes import Mismatch
 from jan_conformance.monitor.base import brief
 from jan_conformance.monitor.stream import StreamMonitor, Unwrapper
-from jan_conformance.protocol.stream_asks import Ask, RunCall, RunPrompt
+from jan_conformance.protocol.pending import reasons_by_id
+from jan_conformance.protocol.stream_pending import RunCall, RunPending, RunPrompt
 from jan_conformance.protocol.values import Json
 from jan_conformance.provider import CHAT, Hold, Step, hold
 from jan_conformance.spec.schemas import dig
 from jan_conformance.transcript.entries import Entry
 from jan_conformance.transcript.framing import MAX_LINE_BYTES, encode
+from jan_conformance.transcript.received import ReceivedDict, ReceivedList, received
 
 Line = Json | bytes
 """A record, or any bytes to send as one line."""
@@ -71,16 +73,16 @@ class Run:
             args += ["--host-tools", str(file)]
         self.process = lab.supervisor.launch("cli", "agent", "run", *args, task, framed=True)
         self.process.on_output = self._take
-        monitor = StreamMonitor(lab.findings, lab.schemas.output, duplex=duplex)
+        monitor = StreamMonitor(lab.findings, lab.worker.schemas.output, duplex=duplex)
         lab.watch(self.process, monitor, "SJ-STOP-007", dismiss=self._dismiss)
         self.ending: Entry | None = None
         """Its first `result`."""
-        self.requests: list[RunCall] = []
-        self.prompts: list[RunPrompt] = []
+        self.requests: list[RunCall] = ReceivedList()
+        self.prompts: list[RunPrompt] = ReceivedList()
         self._unwrapper = Unwrapper()
-        self._records: list[Json] = []
+        self._records: list[ReceivedDict] = []
         self._by_tag: dict[str, list[Json]] = {}
-        self._untaken: list[Ask] = []
+        self._untaken: list[RunPending] = []
         self._fences = itertools.count(1)
         self._aborted = self._left = False
         if not (duplex or keep_stdin):
@@ -103,16 +105,16 @@ class Run:
 
     def records(self, *tags: str) -> list[Json]:
         """The top-level records of these types, or all of them, in order."""
-        return [record for record in self._records if not tags or record["type"] in tags]
+        return received([record for record in self._records if not tags or record["type"] in tags])
 
     def order(self, *tags: str) -> list[str]:
         """The types of these records, or of all, as they came."""
-        return [record["type"] for record in self.records(*tags)]
+        return received([record["type"] for record in self.records(*tags)])
 
     @property
     def cancellations(self) -> dict[Any, Any]:
         """The reason for each withdrawn call, by request id."""
-        return {record.get("request_id"): record.get("reason") for record in self.records("tool_request_cancelled")}
+        return reasons_by_id(self.records("tool_request_cancelled"), self.ending)
 
     async def until(
         self, condition: Callable[[], object], expected: str, basics: Sequence[str] = (), share: float = 1
@@ -128,8 +130,10 @@ class Run:
     async def init(self) -> Json:
         """The `init` record. That it comes first is for the monitor to judge."""
 
-        def passed_over() -> str | None:
-            return f"a run that opens with {brief(self._records[0])}" if self.ending or self._records[1:] else None
+        def passed_over() -> Stop | None:
+            if not (self.ending or self._records[1:]):
+                return None
+            return f"a run that opens with {brief(self._records[0])}", self._records[0].entry
 
         await self._wait(lambda: "init" in self._by_tag, "an init record", ["init"], passed_over)
         return self._by_tag["init"][0]
@@ -138,7 +142,9 @@ class Run:
         """`init.input_content_parts`, with every cap a number that a case can try."""
         caps: Json = (await self.init()).get("input_content_parts", {})
         if not all(type(cap := dig(caps, key)) is int and 0 < cap <= most for key, most in _LARGEST_CAPS.items()):
-            raise Mismatch("the caps in init.input_content_parts", brief(caps), basics=["caps"])
+            raise Mismatch(
+                "the caps in init.input_content_parts", brief(caps), basics=["caps"], entry=self._records[0].entry
+            )
         return caps
 
     async def reaches(self, held: Hold) -> None:
@@ -162,7 +168,7 @@ class Run:
             self.send(line)
 
         def own() -> list[Json]:
-            return [record for record in refusals[before:] if fence not in str(record.get("line"))]
+            return ReceivedList(record for record in refusals[before:] if fence not in str(record.get("line")))
 
         expected = f"an input_error for the junk line {fence[:-1]}"
         await self.until(lambda: len(own()) < len(refusals) - before, expected, ["input_error", "echo"])
@@ -175,7 +181,8 @@ class Run:
     async def deliver(self, *lines: Line) -> None:
         """Send lines that a parked run must accept, and wait until it has."""
         if refusals := await self.refusals_of(*lines):
-            raise Mismatch("a valid line to be accepted", brief(refusals[0], 400), basics=["follow-up"])
+            got, entry = brief(refusals[0], 400), getattr(refusals[0], "entry", None)
+            raise Mismatch("a valid line to be accepted", got, basics=["follow-up"], entry=entry)
 
     async def tool_request(self) -> RunCall:
         """The next host call. A prompt that stands in its way, and that the case has not taken, is allowed once."""
@@ -189,9 +196,11 @@ class Run:
     async def prompt(self) -> RunPrompt:
         """The next permission prompt."""
         await self.until(lambda: self._untaken, "a permission_request", ["run prompt", *self._answers_given()])
-        if not isinstance(ask := self._untaken.pop(0), RunPrompt):
-            raise Mismatch("a permission_request", f"{ask}, with no prompt", basics=["run prompt"])
-        return ask
+        if not isinstance(pending := self._untaken.pop(0), RunPrompt):
+            raise Mismatch(
+                "a permission_request", f"{pending}, with no prompt", basics=["run prompt"], entry=pending.entry
+            )
+        return pending
 
     async def serve(self, answer: Callable[[RunCall], object] = RunCall.respond) -> Json:
         """Allow every prompt once and `answer` every host call, until the run ends; its `result`."""
@@ -199,10 +208,10 @@ class Run:
             await self._wait(lambda: self.ending or self._untaken, "a result record", self._answers_given())
             if self.ending:
                 return await self.ended()
-            if isinstance(ask := self._untaken.pop(0), RunCall):
-                answer(ask)
-            elif isinstance(ask, RunPrompt):
-                ask.decide("allow_once")
+            if isinstance(pending := self._untaken.pop(0), RunCall):
+                answer(pending)
+            elif isinstance(pending, RunPrompt):
+                pending.decide("allow_once")
         raise Mismatch("a run that ends", f"more than {_MAX_SERVED} prompts and host calls")
 
     async def abort(self) -> Json:
@@ -224,7 +233,7 @@ class Run:
         """Wait for the `result` of a run that must not fail."""
         if (result := await self.ended()).get("is_error"):
             basics = ["run ends", "run succeeds", *self._basics_of_ending()]
-            raise Mismatch("a run that succeeds", str(self._over()), basics=basics, entry=self.ending)
+            raise Mismatch("a run that succeeds", self._outcome(), basics=basics, entry=self.ending)
         return result
 
     async def exit_status(self, *, close_stdin: bool = True) -> int:
@@ -242,23 +251,24 @@ class Run:
         condition: Callable[[], object],
         expected: str,
         basics: Sequence[str],
-        hopeless: Callable[[], str | None] = lambda: None,
+        stop: Callable[[], Stop | None] = lambda: None,
         share: float = 1,
     ) -> None:
         basics = ["run ends", *basics]
-        await self.lab.until(condition, expected, process=self.process, basics=basics, hopeless=hopeless, share=share)
+        await self.lab.until(condition, expected, process=self.process, basics=basics, stop=stop, share=share)
 
     async def _next_request(self, basics: Sequence[str], share: float) -> RunCall:
         while True:
             await self.until(lambda: self._untaken, "a tool_request", [*basics, *self._answers_given()], share)
-            if isinstance(ask := self._untaken.pop(0), RunCall):
-                return ask
-            if isinstance(ask, RunPrompt):
-                ask.decide("allow_once")
+            if isinstance(pending := self._untaken.pop(0), RunCall):
+                return pending
+            if isinstance(pending, RunPrompt):
+                pending.decide("allow_once")
 
     def _take(self, entry: Entry) -> None:
-        if entry.kind != "frame" or (record := self._unwrapper.record_in(entry.value)) is None:
+        if entry.kind != "frame" or (found := self._unwrapper.record_in(entry.value)) is None:
             return
+        record = cast(ReceivedDict, received(found, entry))
         tag = record["type"]
         self._records.append(record)
         self._by_tag.setdefault(tag, []).append(record)
@@ -266,34 +276,38 @@ class Run:
         if tag == "result":
             self.ending = self.ending or entry
         elif tag == "tool_request":
-            self.requests.append(RunCall(record, self.send))
+            self.requests.append(RunCall(record, entry, self.send))
             self._untaken.append(self.requests[-1])
         elif isinstance(inner, dict) and inner.get("type") == "permission_request":
-            self.prompts.append(RunPrompt(inner, self.send))
+            self.prompts.append(RunPrompt(inner, entry, self.send))
             self._untaken.append(self.prompts[-1])
 
-    def _over(self) -> str | None:
-        if not self.ending:
-            return None
+    def _over(self) -> Stop | None:
+        return (self._outcome(), self.ending) if self.ending else None
+
+    def _outcome(self) -> str:
         result = self._by_tag["result"][0]
         error = f": {brief(result['error'])}" if result.get("error") else ""
         return f"the run ended with stop_reason {brief(result.get('stop_reason'))}{error}"
 
-    def _stuck(self) -> str | None:
-        """Nothing will answer an ask that the case has not taken, so the run cannot end."""
+    def _stuck(self) -> Stop | None:
+        """Nothing will answer a call or prompt that the case has not taken, so the run cannot end."""
         if self._untaken and not (self._aborted or self.process.stdin_closed):
-            return f"the run is waiting on an unexpected {self._untaken[0]}"
+            return f"the run is waiting on an unexpected {self._untaken[0]}", self._untaken[0].entry
         return None
 
     def _answers_given(self) -> list[str]:
         """The basics without which the run would still be waiting for an earlier answer."""
-        return ["tool_result"] * bool(self.requests) + ["permission"] * bool(self.prompts)
+        return self._if_asked("tool_result", "permission")
+
+    def _if_asked(self, for_a_call: str, for_a_prompt: str) -> list[str]:
+        return [basic for basic, asked in ((for_a_call, self.requests), (for_a_prompt, self.prompts)) if asked]
 
     def _basics_of_ending(self) -> list[str]:
         if self._aborted:
             return ["abort of a call"] if self.requests else ["abort"]
         if self._left:
-            return ["closed stdin", *["stranded call"] * bool(self.requests), *["stranded prompt"] * bool(self.prompts)]
+            return ["closed stdin", *self._if_asked("stranded call", "stranded prompt")]
         return self._answers_given()
 
     def _dismiss(self) -> None:

@@ -5,13 +5,16 @@ from __future__ import annotations
 from collections.abc import Callable, Sequence
 from typing import TYPE_CHECKING, Any
 
+from jan_conformance.harness.lab import Stop
 from jan_conformance.harness.outcomes import Mismatch
 from jan_conformance.monitor.base import brief
+from jan_conformance.protocol.pending import Pending, reasons_by_id
 from jan_conformance.protocol.reply import Reply
 from jan_conformance.protocol.values import Json
 from jan_conformance.provider import Hold
 from jan_conformance.spec.schemas import dig
 from jan_conformance.transcript.entries import Entry
+from jan_conformance.transcript.received import ReceivedList, received
 
 if TYPE_CHECKING:
     from jan_conformance.protocol.rpc import Rpc
@@ -19,14 +22,10 @@ if TYPE_CHECKING:
 _FOLLOW_UP_SHARE = 0.3
 
 
-class _Ask:
-    """An event that waits for the client's answer."""
-
-    def __init__(self, rpc: Rpc, event: Json) -> None:
+class _RpcPending(Pending):
+    def __init__(self, rpc: Rpc, event: Json, entry: Entry) -> None:
+        super().__init__(event, entry)
         self._rpc = rpc
-        self.event = event
-        self.id: Any = event.get("request_id")
-        self.tool_name: Any = event.get("tool_name")
         self.settled = False
         """An answer of ours was accepted."""
 
@@ -35,11 +34,8 @@ class _Ask:
         self.settled |= reply.accepted
         return reply
 
-    def __repr__(self) -> str:
-        return f"{self.event['type']} {brief(self.id)} for {brief(self.tool_name)}"
 
-
-class ToolRequest(_Ask):
+class ToolRequest(_RpcPending):
     """A call that the host is to run."""
 
     @property
@@ -55,7 +51,7 @@ class ToolRequest(_Ask):
         self._rpc.result_of("tool/respond", await self.try_respond(content, **params))
 
 
-class Prompt(_Ask):
+class Prompt(_RpcPending):
     """A permission prompt, the main run's or a child's."""
 
     async def try_decide(self, decision: Any) -> Reply:
@@ -76,69 +72,71 @@ class Turn:
         self.id: Any = None
         self.request_id: Any = None
         """Of its `turn/start`."""
-        self.entries: list[Entry] = []
-        """Its notifications, `turn/completed` and any stragglers included."""
+        self.entries: list[Entry] = ReceivedList()
+        """Its notifications, `turn/completed` and any that came after it included."""
         self.ending: Entry | None = None
         """Its first `turn/completed`."""
-        self.requests: list[ToolRequest] = []
-        self.prompts: list[Prompt] = []
-        self._events: list[Json] = []
+        self.requests: list[ToolRequest] = ReceivedList()
+        self.prompts: list[Prompt] = ReceivedList()
+        self._events: list[tuple[Json, Entry]] = []
         self._requests_taken = self._prompts_taken = 0
         self._interrupted = False
 
     def take(self, entry: Entry) -> None:
-        """File one of its notifications."""
+        """Add one of its notifications."""
         self.entries.append(entry)
         if entry.value["method"] == "turn/completed":
             self.ending = self.ending or entry
         elif isinstance(event := dig(entry.value, "params", "event"), dict):
-            self._events.append(event)
+            self._events.append((event, entry))
             inner = event.get("event") if event.get("type") == "subagent" else event
             if event.get("type") == "tool_request":
-                self.requests.append(ToolRequest(self._rpc, event))
+                self.requests.append(ToolRequest(self._rpc, event, entry))
             elif isinstance(inner, dict) and inner.get("type") == "permission_request":
-                self.prompts.append(Prompt(self._rpc, inner))
+                self.prompts.append(Prompt(self._rpc, inner, entry))
 
     def events(self, *tags: str) -> list[Json]:
         """The top-level events of these types, or all of them, in order."""
-        return [event for event in self._events if not tags or event.get("type") in tags]
+        return received([received(*each) for each in self._events if not tags or each[0].get("type") in tags])
 
     def order(self, *tags: str) -> list[str]:
         """The types of these events as they came; `turn/completed` may be one."""
         names = (dig(entry.value, "params", "event", "type") or entry.value["method"] for entry in self.entries)
-        return [name for name in names if name in tags]
+        return received([name for name in names if name in tags])
 
     @property
     def text(self) -> str:
         """Its tokens, joined."""
-        return "".join(str(event.get("text", "")) for event in self.events("token"))
+        return received(
+            "".join(str(event.get("text", "")) for event, _ in self._events if event.get("type") == "token")
+        )
 
     @property
     def stop_reason(self) -> Any:
-        return dig(self.ending and self.ending.value, "params", "stopReason")
+        return received(dig(self.ending and self.ending.value, "params", "stopReason"), self.ending)
 
     @property
     def error(self) -> Any:
         """The `error` of its `turn/completed`."""
-        return dig(self.ending and self.ending.value, "params", "error")
+        return received(dig(self.ending and self.ending.value, "params", "error"), self.ending)
 
     @property
     def cancellations(self) -> dict[Any, Any]:
         """The reason for each withdrawn request, by request id."""
-        return {event.get("request_id"): event.get("reason") for event in self.events("tool_request_cancelled")}
+        return reasons_by_id(self.events("tool_request_cancelled"), self.ending)
 
     @property
     def messages(self) -> list[Json]:
         """The conversation, as the last `messages_updated` has it. That normally lacks the final answer."""
         updates = self.events("messages_updated")
-        return updates[-1]["messages"] if updates else []
+        return updates[-1]["messages"] if updates else received([], self.ending)
 
     async def until(
         self, condition: Callable[[], object], expected: str, basics: Sequence[str] = (), share: float = 1
     ) -> None:
         """Wait for something that has to happen before the turn ends."""
         process = self._rpc.process
-        await self._rpc.lab.until(condition, expected, process=process, basics=basics, hopeless=self._over, share=share)
+        await self._rpc.lab.until(condition, expected, process=process, basics=basics, stop=self._over, share=share)
 
     async def event(self, tag: str, basics: Sequence[str] = ()) -> Json:
         """The first top-level event of this type."""
@@ -170,7 +168,8 @@ class Turn:
         """The next permission prompt."""
         await self.until(lambda: self._new_prompt() or self._new_request(), "item/permission_request", ["prompt"])
         if not (prompt := self._new_prompt()):
-            raise Mismatch("item/permission_request", f"{self._new_request()}, with no prompt", basics=["prompt"])
+            call = self.requests[self._requests_taken]
+            raise Mismatch("item/permission_request", f"{call}, with no prompt", basics=["prompt"], entry=call.entry)
         self._prompts_taken += 1
         return prompt
 
@@ -198,7 +197,7 @@ class Turn:
             "turn/completed",
             process=self._rpc.process,
             basics=self._basics_of_ending(),
-            hopeless=self._stuck,
+            stop=self._stuck,
         )
 
     async def completed(self) -> None:
@@ -206,7 +205,7 @@ class Turn:
         await self.ended()
         if self.stop_reason in ("error", "interrupted"):
             basics = ["turn completes", *(["tool/respond"] if self.requests else [])]
-            raise Mismatch("a turn that completes", str(self._over()), basics=basics, entry=self.ending)
+            raise Mismatch("a turn that completes", self._outcome(), basics=basics, entry=self.ending)
 
     async def interrupt(self) -> Reply:
         """`turn/interrupt`, which must be accepted; then wait for the turn's end."""
@@ -223,23 +222,27 @@ class Turn:
     def _new_prompt(self) -> Prompt | None:
         return self.prompts[self._prompts_taken] if len(self.prompts) > self._prompts_taken else None
 
-    def _over(self) -> str | None:
-        if not self.ending:
-            return None
-        return f"the turn ended with stopReason {brief(self.stop_reason)}" + (
-            f": {brief(self.error)}" if self.error else ""
-        )
+    def _outcome(self) -> str:
+        error = f": {brief(self.error)}" if self.error else ""
+        return f"the turn ended with stopReason {brief(self.stop_reason)}{error}"
 
-    def _stuck(self) -> str | None:
-        """Nothing will answer an ask that the case has not taken, so the turn cannot end."""
+    def _over(self) -> Stop | None:
+        return (self._outcome(), self.ending) if self.ending else None
+
+    def _stuck(self) -> Stop | None:
+        """Nothing will answer a call or prompt that the case has not taken, so the turn cannot end."""
         unexpected = self._new_request() or self._new_prompt()
         if unexpected and not (unexpected.settled or self._interrupted or self._rpc.process.stdin_closed):
-            return f"the turn is waiting on an unexpected {unexpected}"
+            return f"the turn is waiting on an unexpected {unexpected}", unexpected.entry
         return None
 
     def _basics_of_ending(self) -> list[str]:
+        """However a turn is ended, that takes for granted that one like it can end by itself."""
+        basics = ["turn ends"]
+        if any(event.get("type") in ("tool_request", "tool_call") for event, _ in self._events):
+            basics.append("turn with a call ends")
         if self._interrupted:
-            return ["interrupt of a call"] if self.requests or self.prompts else ["turn/interrupt"]
-        if self._rpc.process.stdin_closed:
-            return ["exit"]
-        return ["turn ends", *(["turn with a call ends"] if self.events("tool_request", "tool_call") else [])]
+            basics.append("interrupt of a call" if self.requests or self.prompts else "turn/interrupt")
+        elif self._rpc.process.stdin_closed:
+            basics.append("exit")
+        return basics

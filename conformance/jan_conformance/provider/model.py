@@ -14,6 +14,7 @@ from jan_conformance.provider.request import Request
 from jan_conformance.provider.script import UNSCRIPTED, Script
 from jan_conformance.provider.steps import Call, Step, http_error
 from jan_conformance.transcript.entries import Entry, ModelRequest, Party, Transcript
+from jan_conformance.transcript.received import ReceivedList, ShapeError
 from jan_conformance.transcript.secrets import REDACTED, redact_headers
 
 MAX_CONNECTIONS = 128
@@ -48,9 +49,9 @@ class Model:
     """
 
     def __init__(self, transcript: Transcript, task_group: TaskGroup) -> None:
-        self.requests: list[Request] = []
+        self.requests: list[Request] = ReceivedList()
         """Every POST of a JSON object, in order. A wrong path or key is served too, and left for a case to judge."""
-        self.side_requests: list[Request] = []
+        self.side_requests: list[Request] = ReceivedList()
         """Requests that are no step of a turn, such as for a summary. They are not in `requests`."""
         self.side_reply: tuple[Step, ...] = UNSCRIPTED
         """What every side request gets."""
@@ -68,9 +69,9 @@ class Model:
 
     @property
     def last(self) -> Request:
-        """The latest request. If there is none, that is a finding about the binary, so it fails as an assertion."""
+        """The latest request. If there is none, that is a finding about the binary, and fails the case."""
         if not self.requests:
-            raise AssertionError("the model has received no request")
+            raise ShapeError("a request to the model", "none")
         return self.requests[-1]
 
     def listen(self, provider: Provider) -> str:
@@ -184,17 +185,18 @@ class Model:
         side = self._is_side_request(request)
         (self.side_requests if side else self.requests).append(request)
         path, headers = head.path.replace(provider.key, REDACTED), redact_headers(head.headers, provider.key)
-        self._transcript.add("binary", "model", "request", ModelRequest(provider.id, path, headers, side, body), raw)
+        recorded = ModelRequest(provider.id, path, headers, side, body)
+        request.entry = self._transcript.add("binary", "model", "request", recorded, raw)
         return request
 
     def _is_side_request(self, request: Request) -> bool:
         """Within a turn, the main run keeps its tools and its system prompt. A subagent need not have either."""
         if _SUMMARY_MARK in request.raw:
             return True
-        if not self.requests or self._delegated or request.tools or request.tool_calls:
+        if not self.requests or self._delegated or request.tool_names or request.tool_calls:
             return False
         previous = self.requests[-1]
-        if not previous.tools or request.system == previous.system:
+        if not previous.tool_names or request.system == previous.system:
             return False
         return not any(map(_may_start_a_turn, self._transcript.entries[previous.index :]))
 

@@ -11,6 +11,8 @@ from jan_conformance.provider.apis import api_of
 from jan_conformance.provider.apis.base import Reader, ToolCall, ToolResult, string
 from jan_conformance.provider.providers import Provider
 from jan_conformance.provider.steps import Call
+from jan_conformance.transcript.entries import Entry
+from jan_conformance.transcript.received import received
 
 _ESCAPES = re.compile(r'(?:\\u[0-9a-fA-F]{4}|\\["\\/bfnrt])+')
 _ESCAPE_DEPTH = 16
@@ -27,63 +29,72 @@ class Request:
     """With the query string."""
     headers: dict[str, str] = field(repr=False)
     """Names are in lower case."""
-    body: dict[str, Any] = field(repr=False)
+    parsed: dict[str, Any] = field(repr=False)
     raw: bytes = field(repr=False)
     index: int
     """Of its entry in the transcript."""
+    entry: Entry | None = field(default=None, repr=False)
+
+    @cached_property
+    def body(self) -> dict[str, Any]:
+        """The JSON that was sent."""
+        return received(self.parsed, self.entry)
 
     @cached_property
     def _reader(self) -> Reader:
-        return api_of(self.provider).reader(self.path, self.headers, self.body)
+        return api_of(self.provider).reader(self.path, self.headers, self.parsed)
 
     @property
     def model(self) -> str | None:
         """The model id on the wire."""
-        return self._reader.model()
+        return received(self._reader.model(), self.entry)
 
     @property
     def key(self) -> str | None:
         """The key, if it is in the header that this API takes it from."""
-        return self._reader.key()
+        return received(self._reader.key(), self.entry)
 
     @property
     def system(self) -> str | None:
         """The whole system prompt, with a blank line between its parts."""
         parts = self._reader.system()
-        return "\n\n".join(parts) if parts else None
+        return received("\n\n".join(parts) if parts else None, self.entry)
 
     @cached_property
     def tools(self) -> list[dict[str, Any]]:
         """The advertised tools, in order, each as `{name, description, parameters}`."""
-        return self._reader.tools()
+        return received(self._reader.tools(), self.entry)
 
     @cached_property
     def tool_names(self) -> list[str]:
         """The advertised names, in order."""
-        return [string(tool["name"]) for tool in self.tools]
+        return received([string(tool["name"]) for tool in self._reader.tools()], self.entry)
 
     @property
     def user_texts(self) -> list[str]:
         """Every text in the user's role, Jan's own notes included. Tool results are not."""
-        return self._reader.user_texts()
+        return received(self._reader.user_texts(), self.entry)
 
     @property
     def assistant_texts(self) -> list[str]:
         """What the model said earlier, without its reasoning or the empty text that goes with a call."""
-        return [text for text in self._reader.assistant_texts() if text]
+        return received([text for text in self._reader.assistant_texts() if text], self.entry)
 
     @cached_property
     def tool_calls(self) -> list[ToolCall]:
         """The calls in the history."""
-        return self._reader.tool_calls()
+        return received(self._reader.tool_calls(), self.entry)
 
     @cached_property
     def tool_results(self) -> list[ToolResult]:
         """The results in the history."""
-        return self._reader.tool_results()
+        return received(self._reader.tool_results(), self.entry)
 
     def tool_result(self, call: Call | str) -> str | None:
         """The text of the latest result for a scripted call or a call id; None if there is no result."""
+        return received(self._result_of(call), self.entry)
+
+    def _result_of(self, call: Call | str) -> str | None:
         if isinstance(call, Call) and not self._reader.has_call_ids:
             if call.position is None or call.position >= len(self.tool_results):
                 return None
@@ -93,7 +104,8 @@ class Request:
 
     def mentions(self, marker: str) -> bool:
         """Whether any string or key of the body holds `marker`, even inside JSON that is itself held in a string."""
-        return any(marker in layer for text in _strings(self.body) for layer in _unescaped(text))
+        found = any(marker in layer for text in _strings(self.parsed) for layer in _unescaped(text))
+        return received(found, self.entry)
 
 
 def _strings(body: object) -> Iterator[str]:

@@ -4,7 +4,7 @@ When a step of a case fails, the basics behind that step are tried by themselves
 its rule fails and the case is blocked. If none is, the failure is the case's own. Each basic also runs as a case.
 """
 
-from jan_conformance.judge.basics import rpc, stream
+from jan_conformance.judge.basics import features, rpc, stream
 from jan_conformance.judge.basics.registry import BASICS, Basic
 
-__all__ = ["BASICS", "Basic", "rpc", "stream"]
+__all__ = ["BASICS", "Basic", "features", "rpc", "stream"]

@@ -16,6 +16,8 @@ class Basic:
     """What steps call it. A method's name stands for "a plain request of this method is accepted"."""
     rule: str
     story: Story
+    partial: bool = False
+    """Its story can fail the rule, and shows too little to pass it."""
 
     @property
     def slug(self) -> str:
@@ -31,9 +33,9 @@ BASICS: dict[str, Basic] = {}
 """Simplest first: a story takes for granted only what stands before it."""
 
 
-def basic(name: str, rule: str) -> Callable[[Story], Story]:
+def basic(name: str, rule: str, *, partial: bool = False) -> Callable[[Story], Story]:
     def register(story: Story) -> Story:
-        BASICS[name] = Basic(name, rule, story)
+        BASICS[name] = Basic(name, rule, story, partial)
         return story
 
     return register

@@ -5,24 +5,19 @@ from __future__ import annotations
 from collections.abc import Callable
 from typing import Any
 
-from jan_conformance.monitor.base import brief
+from jan_conformance.protocol.pending import Pending
 from jan_conformance.protocol.values import Json
+from jan_conformance.transcript.entries import Entry
 
 
-class Ask:
-    """A record that waits for the client's answer."""
-
-    def __init__(self, record: Json, send: Callable[[Json], object]) -> None:
+class RunPending(Pending):
+    def __init__(self, record: Json, entry: Entry, send: Callable[[Json], object]) -> None:
+        super().__init__(record, entry)
         self._send = send
-        self.record = record
-        self.id: Any = record.get("request_id")
-        self.tool_name: Any = record.get("tool_name")
-
-    def __repr__(self) -> str:
-        return f"{self.record['type']} {brief(self.id)} for {brief(self.tool_name)}"
+        self.record = self.event
 
 
-class RunCall(Ask):
+class RunCall(RunPending):
     """A call that the host is to run."""
 
     @property
@@ -37,7 +32,7 @@ class RunCall(Ask):
         self._send(self.answer(content, **fields))
 
 
-class RunPrompt(Ask):
+class RunPrompt(RunPending):
     """A permission prompt, the main run's or a child's."""
 
     def answer(self, decision: Any) -> Json:
