@@ -5,15 +5,18 @@ from __future__ import annotations
 import re
 
 _SUSPECT = re.compile(r"[^ -~]")
+_CI_COMMAND = re.compile(r"##[A-Za-z]{0,10}\[|^ *:(?=:)")
+"""CI runners obey `##[`, `##vso[` and `##teamcity[` anywhere in a line of the log, and `::` at its start."""
 _MARKDOWN = re.compile(r"[\\`*_\[\]<>|~&$!#@:]|(?<=www)\.", re.IGNORECASE)
 
 
 def line(text: str, limit: int = 600) -> str:
     """One line of printable text, cut with a mark.
 
-    Controls, escape sequences, bidi marks, line separators and lone surrogates are spelled out, as in `\\x1b`.
+    Controls, escape sequences, bidi marks, line separators and lone surrogates are spelled out, as in `\\x1b`. So is
+    one character of whatever a CI runner would take for a command.
     """
-    shown = _SUSPECT.sub(_spell, text[:limit])
+    shown = inert_in_ci(_SUSPECT.sub(_spell, text[:limit]))
     return shown if len(text) <= limit else f"{shown}... [{len(text) - limit:,} more characters]"
 
 
@@ -65,8 +68,7 @@ def fenced(block: list[str]) -> str:
 
 
 def inert_in_ci(text: str) -> str:
-    """GitHub's runner obeys `##[command]` anywhere in a line of the log, and `::command::` at its start."""
-    return re.sub(r"(?m)^(\s*):(?=:)", r"\1\\x3a", text.replace("##[", "##\\x5b"))
+    return _CI_COMMAND.sub(lambda found: f"{found[0][:-1]}\\x{ord(found[0][-1]):x}", text)
 
 
 def _ticks(text: str, least: int) -> str:

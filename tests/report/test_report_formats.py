@@ -2,6 +2,8 @@
 
 import json
 import re
+import sys
+import types
 from xml.etree import ElementTree
 
 import pytest
@@ -26,8 +28,10 @@ from report_samples import (
     written,
 )
 
-from jan_conformance.report.formats import terminal
+from jan_conformance.report.formats import FORMATS, junit, terminal
+from jan_conformance.report.summary import Summary
 from jan_conformance.results import TraceLine, outline
+from jan_conformance.text import line
 
 RED_RUNS = {
     "failure": report(case(TURN, "fail")),
@@ -217,8 +221,49 @@ def test_a_red_gate_is_red_in_every_format(tmp_path, result):
 def test_junit_skips_what_neither_passed_nor_gates(tmp_path):
     cases = case(TURN, "fail"), case(TESTED, "fail"), case(OPTIONAL, "not-seen"), case(DISPUTED, "deselected")
     root = ElementTree.parse(written(report(*cases, baseline=known(TURN)), tmp_path) / "junit.xml").getroot()
-    assert [root.get(name) for name in ("tests", "failures", "errors", "skipped")] == ["6", "0", "0", "5"]
+    assert [root.get(name) for name in ("tests", "failures", "errors")] == ["6", "0", "0"]
+    assert sum(int(suite.get("skipped")) for suite in root) == 5
     assert [test.get("name").split()[0] for test in root.iter("testcase") if not len(test)] == [CALL]
+
+
+JENKINS_ELEMENTS = {
+    # The element: the attributes that it must have, those that it may have, and the elements that it may hold.
+    "testsuites": ("", "name time tests failures errors", "testsuite"),
+    "testsuite": ("name tests failures errors", "time skipped timestamp", "properties testcase"),
+    "properties": ("", "", "property"),
+    "property": ("name value", "", ""),
+    "testcase": ("name", "time classname", "failure error skipped system-out"),
+    "system-out": ("", "", ""),
+    **dict.fromkeys(("failure", "error", "skipped"), ("", "message type", "")),
+}
+
+
+@pytest.mark.parametrize("result", [eventful(HOSTILE), *RED_RUNS.values()], ids=["eventful", *RED_RUNS])
+def test_junit_is_what_jenkins_accepts_and_gitlab_shows(result):
+    root = ElementTree.fromstring(junit.render(Summary(result)))
+    for element in root.iter():
+        required, optional, children = (set(names.split()) for names in JENKINS_ELEMENTS[element.tag])
+        assert required <= set(element.attrib) <= required | optional, element.tag
+        assert {child.tag for child in element} <= children, element.tag
+        assert re.fullmatch(r"\d+\.\d{3}", element.get("time", "0.000"))
+    problems = [*root.iter("failure"), *root.iter("error")]
+    assert problems
+    for problem in problems:
+        assert problem.get("message")
+        assert problem.get("message") in problem.text
+
+
+@pytest.mark.parametrize("words", ["a ##[error]b", "##vso[task.complete]", "##teamcity[x]", "::error::b", "  ::x::"])
+def test_one_line_of_a_binarys_text_is_never_a_ci_command(words):
+    assert not re.search(r"##\w*\[|^\s*::", line(words))
+    assert line(words).encode().decode("unicode_escape") == words
+
+
+def test_a_new_format_is_one_line_of_the_table(tmp_path, monkeypatch):
+    module = types.SimpleNamespace(render=lambda summary: summary.report.verdict)
+    monkeypatch.setitem(sys.modules, "jan_conformance.report.formats.one_word", module)
+    monkeypatch.setitem(FORMATS, "verdict.txt", "one_word")
+    assert read(written(report(), tmp_path), "verdict.txt") == "conformant"
 
 
 def test_a_baseline_does_not_improve_the_badge(tmp_path):

@@ -10,28 +10,19 @@ import uuid
 from collections.abc import Iterator
 from pathlib import Path
 
-from jan_conformance.report import document, examples
+from jan_conformance.report import document, examples, formats
 from jan_conformance.report.errors import ReportError
 from jan_conformance.report.model import Report
 from jan_conformance.report.summary import Summary
 
-_ALLURE = "allure-results"
-_SIGNED = (
-    document.NAME,
-    "report.html",
-    "report.md",
-    "junit.xml",
-    "badge.svg",
-    "annotations.txt",
-    f"{_ALLURE}/environment.properties",
-)
+_SIGNED = (document.NAME, *formats.FORMATS)
 """Names that a user's file might have too. Ours carry a signature in their first lines."""
 _SIGNATURE = re.compile(rb'generator"?: ?"?jan-conformance')
 _TEMPORARY = r"\.jan-conformance-[0-9a-f]{32}\.tmp"
 _UNMISTAKABLE = {
     ".": re.compile(_TEMPORARY),
     examples.FOLDER: re.compile(f"{_TEMPORARY}|{examples.NAME_PATTERN}"),
-    _ALLURE: re.compile(rf"{_TEMPORARY}|jan-conformance-[0-9a-f]{{32}}-(result\.json|attachment\.txt)"),
+    formats.ALLURE_FOLDER: re.compile(f"{_TEMPORARY}|{formats.ALLURE_NAME_PATTERN}"),
 }
 """By folder, the names that only the suite gives."""
 
@@ -77,16 +68,7 @@ def _files(report: Report, folder: Path) -> Iterator[tuple[str, str]]:
     """`report.json` comes first: the results are safe even if a later format cannot be written."""
     yield document.NAME, document.dumps(report)
     yield from examples.files(report).items()
-
-    from jan_conformance.report.formats import allure, annotations, badge, html, junit, markdown
-
-    summary = Summary(report, folder)
-    yield "report.html", html.render(summary)
-    yield "report.md", markdown.render(summary)
-    yield "junit.xml", junit.render(summary)
-    yield "badge.svg", badge.render(summary)
-    yield "annotations.txt", annotations.render(summary)
-    yield from ((f"{_ALLURE}/{name}", content) for name, content in allure.files(summary))
+    yield from formats.files(Summary(report, folder))
 
 
 def _own_files(folder: Path) -> Iterator[Path]:

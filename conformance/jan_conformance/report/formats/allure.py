@@ -15,6 +15,7 @@ from attr import asdict
 
 from jan_conformance import text
 from jan_conformance.report import examples, failure_text
+from jan_conformance.report.formats import ALLURE_FOLDER
 from jan_conformance.report.formats.html import prose
 from jan_conformance.report.model import RequirementResult
 from jan_conformance.report.summary import SIGNATURE, Summary
@@ -25,13 +26,17 @@ _STATUSES = {"pass": Status.PASSED, "fail": Status.FAILED, "error": Status.BROKE
 _SPELLED_ESCAPE = re.compile(r"(?:(?<=\\x1b)|(?<=\\u001b))\[", re.IGNORECASE)
 
 
-def files(summary: Summary) -> Iterator[tuple[str, str]]:
-    """The name and content of each file of the results folder."""
+def results(summary: Summary) -> Iterator[tuple[str, str]]:
+    """The path and content of each result and attachment."""
     rules = {rule.id: rule for rule in summary.report.requirements}
     for case in (*_selected(summary), *_stand_ins(summary)):
         yield from _result(summary, case, [rules[name] for name in case.requirements if name in rules])
+
+
+def render(summary: Summary) -> str:
+    """`environment.properties`."""
     settings = (f"{key}={_property(value)}" for key, value in summary.facts.items())
-    yield "environment.properties", "\n".join([f"# {SIGNATURE}", *settings, ""])
+    return "\n".join([f"# {SIGNATURE}", *settings, ""])
 
 
 def _selected(summary: Summary) -> Iterator[CaseResult]:
@@ -79,8 +84,9 @@ def _result(summary: Summary, case: CaseResult, rules: Sequence[RequirementResul
     for title, rows in _attachments(summary, case):
         source = f"jan-conformance-{_digest(uuid, title)}-attachment.txt"
         result.attachments.append(Attachment(title, source, "text/plain"))
-        yield source, _uncoloured("\n".join([*filter(None, [summary.notice]), *rows, ""]))
-    yield f"jan-conformance-{uuid}-result.json", json.dumps(asdict(result, filter=lambda _, value: bool(value)))
+        yield f"{ALLURE_FOLDER}/{source}", _uncoloured("\n".join([*filter(None, [summary.notice]), *rows, ""]))
+    fields = asdict(result, filter=lambda _, value: bool(value))
+    yield f"{ALLURE_FOLDER}/jan-conformance-{uuid}-result.json", json.dumps(fields)
 
 
 def _attachments(summary: Summary, case: CaseResult) -> Iterator[tuple[str, list[str]]]:

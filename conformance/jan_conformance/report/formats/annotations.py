@@ -44,4 +44,4 @@ def _command(kind: str, body: list[str], **properties: str) -> str:
 
 
 def _escape(printable: str, also: str = "") -> str:
-    return text.inert_in_ci(printable).translate({ord(character): f"%{ord(character):02X}" for character in "%" + also})
+    return printable.translate({ord(character): f"%{ord(character):02X}" for character in "%" + also})

@@ -23,6 +23,7 @@ def render(summary: Summary) -> str:
             _outcome(test, "failure" if problem.kind == "baseline" else "error", problem.message, [])
     for element in (*root, root):
         _count(element)
+    del root.attrib["skipped"]  # The schema that Jenkins uses allows it on a suite only.
     indent(root)
     return f'<?xml version="1.0" encoding="UTF-8"?>\n<!-- {SIGNATURE} -->\n{tostring(root, encoding="unicode")}\n'
 
@@ -30,7 +31,7 @@ def render(summary: Summary) -> str:
 def _suite(root: Element, summary: Summary, area: str) -> Element:
     # Many viewers show nothing but suite and class names, so the warning goes there.
     name = f"reference runtime (not Jan).{area}" if summary.notice else area
-    suite = SubElement(root, "testsuite", name=text.line(name))
+    suite = SubElement(root, "testsuite", name=text.line(name), timestamp=summary.report.run.started[:19])
     properties = SubElement(suite, "properties")
     for key, value in summary.facts.items():
         SubElement(properties, "property", name=key, value=value)
@@ -61,7 +62,9 @@ def _requirement(suite: Element, summary: Summary, rule: RequirementResult) -> N
 
 
 def _outcome(test: Element, tag: str, message: str, body: list[str]) -> None:
-    SubElement(test, tag, message=text.line(message)).text = "\n".join(body)
+    """GitLab shows only the body, so the message opens it."""
+    shown = text.line(message)
+    SubElement(test, tag, message=shown).text = "\n".join([shown, *body])
 
 
 def _count(element: Element) -> None:

@@ -38,7 +38,7 @@ def render(report: Report, out: str | Path, *, color: bool) -> str:
         _notes(summary, paint),
         _ending(summary, Path(out), paint),
     ]
-    return text.inert_in_ci("\n\n".join(filter(None, ("\n".join(block) for block in blocks))))
+    return "\n\n".join(filter(None, ("\n".join(block) for block in blocks)))
 
 
 def _areas(summary: Summary, paint: Paint) -> Iterator[str]:
