@@ -1,47 +1,26 @@
-"""The engine, with subjects that fail in chosen ways on a real process."""
+"""The engine, with properties that fail in chosen ways on a real process."""
 
 import itertools
-import sys
-from pathlib import Path
 from types import SimpleNamespace
 
 import anyio
 import pytest
 
-import jan_conformance
 from jan_conformance.generate.engine import UNCONFIRMED, Engine
+from jan_conformance.generate.params.check import BrokenParams
+from jan_conformance.generate.programs.check import Programs
+from jan_conformance.generate.property import Property
+from jan_conformance.generate.round_trips.check import RoundTrips
 from jan_conformance.generate.shrink import shrink
-from jan_conformance.generate.subjects.declarations import FlawedSets, ValidSets
-from jan_conformance.generate.subjects.host_tools_file import HostToolsFile
-from jan_conformance.generate.subjects.params import BrokenParams
-from jan_conformance.generate.subjects.programs import Programs
-from jan_conformance.generate.subjects.round_trips import RoundTrips
-from jan_conformance.generate.trial import Subject
-from jan_conformance.harness.configure import Configurer
-from jan_conformance.harness.deadlines import Deadlines
+from jan_conformance.generate.tool_sets.check import FlawedSets, ValidSets
+from jan_conformance.generate.tool_sets.check_file import HostToolsFile
 from jan_conformance.harness.outcomes import NoVerdict
-from jan_conformance.harness.preflight import preflight
-from jan_conformance.harness.worker_state import WorkerState
 from jan_conformance.judge.case import Case, Explored
-from jan_conformance.process.sandbox import make_scratch, remove
-from jan_conformance.process.supervisor import Launcher
-from jan_conformance.spec.schemas import BinarySchemas
 
 DOCUMENTED, OBSERVED = "RPC-TOOLS-001", "RPC-TOOLS-019"
-REFERENCE = Path(jan_conformance.__file__).parent / "reference" / "__main__.py"
 
 
-@pytest.fixture(scope="module")
-def new_worker():
-    scratch = make_scratch()
-    launcher = Launcher((sys.executable, "-I", "-S", str(REFERENCE)), {}, scratch)
-    facts = anyio.run(lambda: preflight(launcher, "reference", timeout=60, disposable=False))
-    schemas, configurer = BinarySchemas(facts.rpc_schema, facts.stream_json_schema), Configurer(facts.config_file)
-    yield lambda timeout=60: WorkerState(launcher, schemas, Deadlines(timeout), configurer)
-    remove(scratch)
-
-
-class Numbers(Subject):
+class Numbers(Property):
     """Examples are numbers, and `story` decides which of them fail."""
 
     def __init__(self, examples, story):
@@ -56,8 +35,8 @@ class Numbers(Subject):
     def describe(self, example):
         return f"number {example}"
 
-    async def run(self, trial, example):
-        await self._story(trial, await trial.rpc(), example)
+    async def check(self, run, example):
+        await self._story(run, await run.rpc(), example)
 
 
 def explore(worker, examples, story):
@@ -71,9 +50,9 @@ def inputs(explored):
 
 
 def test_a_broken_rule_hides_no_other_and_every_example_is_counted(new_worker):
-    async def story(trial, rpc, number):
-        trial.check(OBSERVED, number < 2, "a small number", number)
-        trial.check(DOCUMENTED, number < 50, "no large number", number)
+    async def story(run, rpc, number):
+        run.check(OBSERVED, number < 2, "a small number", number)
+        run.check(DOCUMENTED, number < 50, "no large number", number)
 
     explored = explore(new_worker(), [1, 9, 60, 3], story)
 
@@ -84,8 +63,8 @@ def test_a_broken_rule_hides_no_other_and_every_example_is_counted(new_worker):
 
 def test_the_shrunk_example_names_the_rule_but_never_a_milder_one(new_worker):
     def blaming(large, small):
-        async def story(trial, rpc, number):
-            trial.check(large if number >= 10 else small, number < 3, "a small number", number)
+        async def story(run, rpc, number):
+            run.check(large if number >= 10 else small, number < 3, "a small number", number)
 
         return story
 
@@ -94,9 +73,9 @@ def test_the_shrunk_example_names_the_rule_but_never_a_milder_one(new_worker):
 
 
 def test_a_failure_that_needs_earlier_examples_is_saved_with_them(new_worker):
-    async def story(trial, rpc, number):
+    async def story(run, rpc, number):
         rpc.total = getattr(rpc, "total", 0) + number
-        trial.check(DOCUMENTED, number != 1 or rpc.total < 4, "a low total", rpc.total)
+        run.check(DOCUMENTED, number != 1 or rpc.total < 4, "a low total", rpc.total)
 
     explored = explore(new_worker(), [0, 4, 1], story)
 
@@ -107,8 +86,8 @@ def test_a_failure_that_needs_earlier_examples_is_saved_with_them(new_worker):
 def test_a_failure_that_does_not_come_again_is_counted_and_fails_nothing(new_worker):
     runs = itertools.count()
 
-    async def story(trial, rpc, number):
-        trial.check(DOCUMENTED, next(runs) != 1, "luck", "none")
+    async def story(run, rpc, number):
+        run.check(DOCUMENTED, next(runs) != 1, "luck", "none")
 
     explored = explore(new_worker(), [1, 2, 3], story)
 
@@ -116,7 +95,7 @@ def test_a_failure_that_does_not_come_again_is_counted_and_fails_nothing(new_wor
 
 
 def test_the_monitor_watches_and_its_finding_is_shrunk_too(new_worker):
-    async def story(trial, rpc, number):
+    async def story(run, rpc, number):
         if number > 2:  # A bare event, as if the binary had written it.
             rpc.process._record("binary", "frame", {"type": "token"})
 
@@ -129,10 +108,10 @@ def test_the_monitor_watches_and_its_finding_is_shrunk_too(new_worker):
 def test_the_first_hang_ends_the_search_and_shrinking_ends_on_time(new_worker):
     worker, tried = new_worker(), []
 
-    async def story(trial, rpc, number):
+    async def story(run, rpc, number):
         tried.append(number)
-        deadlines = trial.lab.worker.deadlines
-        await trial.lab.until(lambda: False, "an answer", share=0.05 / deadlines.seconds())
+        deadlines = run.lab.worker.deadlines
+        await run.lab.until(lambda: False, "an answer", share=0.05 / deadlines.seconds())
 
     with pytest.MonkeyPatch.context() as patch:
         # Each try takes a third of the time that shrinking has.
@@ -157,7 +136,7 @@ def test_a_saved_input_that_the_oracle_cannot_judge_is_refused(new_worker, saved
         anyio.run(engine.replay, saved)
 
 
-def subjects(worker):
+def properties(worker):
     start = "session/start"
     return (
         ValidSets(start),
@@ -173,18 +152,18 @@ def subjects(worker):
 def test_whatever_shrinking_makes_of_an_example_a_correct_runtime_passes(new_worker, which):
     """Shrinking leaves the strategies' range, so there the oracle alone keeps a false alarm away."""
     worker, explored, candidates = new_worker(), Explored(), []
-    subject = subjects(worker)[which]
+    property_ = properties(worker)[which]
 
     async def collect(candidate):
-        if admitted := subject.admits(candidate):
+        if admitted := property_.admits(candidate):
             candidates.append(candidate)
-            subject.describe(candidate)
+            property_.describe(candidate)
         return admitted and len(candidates) % 5 == 0
 
-    for example in list(subject.draw(12, "test"))[-4:]:
-        anyio.run(shrink, example, collect, subject.shortcuts, 60)
-    sample = candidates[:: len(candidates) // (4 if isinstance(subject, HostToolsFile | Programs) else 25) + 1]
-    anyio.run(Engine(worker, subject, Case("case", [DOCUMENTED]), explored).replay, sample)
+    for example in list(property_.draw(12, "test"))[-4:]:
+        anyio.run(shrink, example, collect, property_.shortcuts, 60)
+    sample = candidates[:: len(candidates) // (4 if isinstance(property_, HostToolsFile | Programs) else 25) + 1]
+    anyio.run(Engine(worker, property_, Case("case", [DOCUMENTED]), explored).replay, sample)
 
     assert explored.examples > 2
     assert explored.failures == {}

@@ -68,7 +68,7 @@ SMALLEST = {
     ),
     "fork-after-set-and-reset-loses-tools": (PROGRAMS, has_steps("start", "set tools", "reset", "fork")),
 }
-EACH = [pytest.param(name, marks=[pytest.mark.on_demand] * (number >= 6)) for number, name in enumerate(SMALLEST)]
+EACH = [pytest.param(name, marks=pytest.mark.on_demand if number >= 6 else ()) for number, name in enumerate(SMALLEST)]
 
 
 def test_every_rare_fault_has_its_smallest_input_here():

@@ -5,15 +5,16 @@ import json
 import pytest
 from support import upstream_file
 
-from jan_conformance.api import ACCEPTED, BUSY, INVALID_PARAMS, NOT_PENDING, TURN_ACTIVE
-from jan_conformance.generate.oracle import declarations, params
-from jan_conformance.generate.oracle.arguments import fate
-from jan_conformance.generate.oracle.runtime import Runtime
-from jan_conformance.generate.oracle.state import Asks, Ends, Prompts, Requests
-from jan_conformance.generate.oracle.values import difference, portable
-from jan_conformance.generate.strategies.declarations import SPOILERS, flawed_sets
-from jan_conformance.generate.strategies.draw import distinct, values_of
-from jan_conformance.generate.subjects.params import BrokenParams
+from jan_conformance.api import ACCEPTED, BUSY, INVALID_PARAMS, NOT_PENDING, TURN_ACTIVE, Schema
+from jan_conformance.generate.draw import distinct, values_of
+from jan_conformance.generate.params import oracle as params
+from jan_conformance.generate.params.check import BrokenParams
+from jan_conformance.generate.programs.oracle import Oracle
+from jan_conformance.generate.programs.state import CallsRequested, ModelAsked, PromptRaised, TurnEnded
+from jan_conformance.generate.round_trips.oracle import delivery
+from jan_conformance.generate.tool_sets import oracle as declarations
+from jan_conformance.generate.tool_sets.strategy import FLAW_MAKERS, flawed_sets
+from jan_conformance.generate.values import difference, portable
 
 
 @pytest.mark.parametrize(
@@ -34,7 +35,7 @@ def test_a_cut_never_leaves_a_double_underscore():
     assert declarations.advertised("x" * 48 + ".y")[:-8] == "host__" + "x" * 48 + "_"
 
 
-@pytest.mark.parametrize("flaw", SPOILERS)
+@pytest.mark.parametrize("flaw", FLAW_MAKERS)
 def test_a_flawed_set_has_its_one_flaw_and_can_be_repaired(flaw):
     sets = list(distinct(values_of(flawed_sets(flaw)), 5, "test", declarations.predictable))
 
@@ -91,7 +92,7 @@ def test_values_compare_as_json():
     ],
 )
 def test_arguments_are_judged_only_where_jans_check_and_json_schema_agree(rule, value, expected):
-    assert fate({"properties": {"a": rule}}, {"a": value}) == expected
+    assert delivery({"properties": {"a": rule}}, {"a": value}) == expected
 
 
 @pytest.fixture(scope="module")
@@ -115,7 +116,7 @@ def upstream_requests():
     ],
 )
 def test_params_count_as_broken_only_if_serde_refuses_them_for_one_reason(upstream_requests, method, sent, kind):
-    found = params.breach(upstream_requests[method], sent)
+    found = params.flaw_of(Schema(upstream_requests[method]), sent)
 
     assert (found and found.kind) == kind
 
@@ -123,12 +124,11 @@ def test_params_count_as_broken_only_if_serde_refuses_them_for_one_reason(upstre
 def test_every_param_in_upstreams_schema_is_spoiled(upstream_requests):
     examples = list(BrokenParams(upstream_requests).draw(300, "test"))
 
-    spoiled = {
-        (each["method"], params.breach(upstream_requests[each["method"]], each["params"]).path) for each in examples
-    }
+    schemas = {method: Schema(schema) for method, schema in upstream_requests.items()}
+    broken = {(each["method"], params.flaw_of(schemas[each["method"]], each["params"]).path) for each in examples}
     every = {(method, (key,)) for method, schema in upstream_requests.items() for key in schema["properties"]}
-    assert every - spoiled == {("initialize", ("capabilities",))}  # It takes any value.
-    assert ("initialize", ("clientInfo", "version")) in spoiled
+    assert every - broken == {("initialize", ("capabilities",))}  # It takes any value.
+    assert ("initialize", ("clientInfo", "version")) in broken
 
 
 @pytest.mark.parametrize(
@@ -140,7 +140,7 @@ def test_a_malformed_schema_gives_no_example_and_no_exception(schema):
 
 def play(*steps):
     """The prediction for the last step. A step is its verb, its session or call, and any further fields."""
-    runtime, predicted = Runtime(), None
+    runtime, predicted = Oracle(), None
     for verb, name, *fields in steps:
         key = "call" if verb in ("answer", "decide") else "session"
         predicted = runtime.apply({"do": verb, key: name, **dict(*fields)})
@@ -187,7 +187,7 @@ def test_the_turn_goes_on_with_the_last_answer():
     asks, ends = play(START, PARK, ("answer", "c2"), ("answer", "c1")).events
 
     assert list(asks.results) == ["c1", "c2"]
-    assert ends == Ends("completed", "RPC-TURN-007")
+    assert ends == TurnEnded("completed", "RPC-TURN-007")
 
 
 def test_allow_always_leaves_later_prompts_open_in_that_session_only():
@@ -196,14 +196,14 @@ def test_allow_always_leaves_later_prompts_open_in_that_session_only():
 
     same, other = play(*granted, ("turn", "A", again)).events[-1], play(*granted, ("turn", "B", again)).events[-1]
 
-    assert (type(same), same.unprompted) == (Requests, None)
-    assert type(other) is Prompts
+    assert (type(same), same.unprompted) == (CallsRequested, None)
+    assert type(other) is PromptRaised
 
 
 def test_what_only_the_source_keeps_never_convicts_a_documented_rule():
     def blamed(*steps):
         asks = play(START, *steps, FORK, ("turn", "B")).events[0]
-        assert isinstance(asks, Asks)
+        assert isinstance(asks, ModelAsked)
         return asks.session.blame["tools"]
 
     assert blamed() == "RPC-SESSION-022"

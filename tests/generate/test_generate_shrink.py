@@ -6,8 +6,8 @@ import time
 import anyio
 import pytest
 
-from jan_conformance.generate.oracle.values import leaves
 from jan_conformance.generate.shrink import shrink
+from jan_conformance.generate.values import leaves
 
 
 def shrunk(value, fails, shortcuts=lambda _: (), seconds=60):

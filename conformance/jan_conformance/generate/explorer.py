@@ -1,4 +1,4 @@
-"""The `explore` fixture. Hypothesis is slow to import, so each subject is imported when a case asks for it."""
+"""The `explore` fixture. Hypothesis is slow to import, so each property is imported when a case asks for it."""
 
 from __future__ import annotations
 
@@ -6,7 +6,8 @@ from dataclasses import dataclass
 from typing import Any
 
 from jan_conformance.generate.engine import Engine
-from jan_conformance.generate.trial import Subject
+from jan_conformance.generate.property import Property
+from jan_conformance.harness.outcomes import NotSeen
 from jan_conformance.harness.worker_state import WorkerState
 from jan_conformance.judge.case import Case, Explored
 
@@ -28,37 +29,40 @@ class Explorer:
     replay: dict[str, Any] | None
 
     async def valid_tool_sets(self, method: str, count: int) -> None:
-        from jan_conformance.generate.subjects.declarations import ValidSets
+        from jan_conformance.generate.tool_sets.check import ValidSets
 
         await self._run(ValidSets(method), count)
 
     async def flawed_tool_sets(self, method: str, count: int) -> None:
-        from jan_conformance.generate.subjects.declarations import FlawedSets
+        from jan_conformance.generate.tool_sets.check import FlawedSets
 
         await self._run(FlawedSets(method), count)
 
     async def host_tools_files(self, count: int) -> None:
-        from jan_conformance.generate.subjects.host_tools_file import HostToolsFile
+        from jan_conformance.generate.tool_sets.check_file import HostToolsFile
 
         await self._run(HostToolsFile(), count)
 
     async def round_trips(self, count: int) -> None:
-        from jan_conformance.generate.subjects.round_trips import RoundTrips
+        from jan_conformance.generate.round_trips.check import RoundTrips
 
         await self._run(RoundTrips(), count)
 
     async def broken_params(self, count: int) -> None:
-        from jan_conformance.generate.subjects.params import BrokenParams
+        from jan_conformance.generate.params.check import BrokenParams
 
-        await self._run(BrokenParams(self.worker.schemas.requests), count)
+        await self._run(params := BrokenParams(self.worker.schemas.requests), count)
+        if params.unusable:
+            causes = "; ".join(f"{method[:80]} ({cause[:200]})" for method, cause in params.unusable.items())
+            raise NotSeen(f"no params could be generated from the schema of {causes}")
 
     async def programs(self, count: int) -> None:
-        from jan_conformance.generate.subjects.programs import Programs
+        from jan_conformance.generate.programs.check import Programs
 
         await self._run(Programs(), count)
 
-    async def _run(self, subject: Subject, count: int) -> None:
-        engine = Engine(self.worker, subject, self.case, self.explored)
+    async def _run(self, property_: Property, count: int) -> None:
+        engine = Engine(self.worker, property_, self.case, self.explored)
         if self.replay:
             await engine.replay(self.replay["input"])
         else:

@@ -1,7 +1,7 @@
 """Making a failing JSON value smaller, one edit at a time.
 
-Hypothesis shrinks its own choices, in thousands of calls and with no limit that a caller can set. Every call here is a
-conversation with a binary that may hang, so this works on the example itself, needs far fewer, and stops on time.
+Hypothesis shrinks its own choices, in thousands of calls and with no limit that a caller can set. Every call here runs
+a binary that may hang, so this works on the example itself, needs far fewer, and stops on time.
 """
 
 from __future__ import annotations
@@ -13,12 +13,13 @@ import time
 from collections.abc import Awaitable, Callable, Iterable, Iterator
 from typing import Any
 
+from jan_conformance.generate.values import JsonPath, renamed, replaced
+
 _Edit = Callable[[Any], Any]
 """Takes a new value for one place, and returns the whole with that value in it."""
-_Path = tuple[str | int, ...]
 
 
-class _OutOfTime(Exception):
+class _DeadlinePassed(Exception):
     pass
 
 
@@ -26,23 +27,6 @@ def _size(value: Any) -> tuple[int, int, int, str]:
     """Shorter is smaller; then plainer, with `a` as the plainest letter and `.` as the plainest sign."""
     text = json.dumps(value, ensure_ascii=False)
     return len(text.encode()), -text.count("a"), -text.count("."), text
-
-
-def _put(whole: Any, path: _Path, value: Any) -> Any:
-    if not path:
-        return value
-    copy = whole.copy()
-    copy[path[0]] = _put(whole[path[0]], path[1:], value)
-    return copy
-
-
-def renamed(value: Any, old: str, new: str) -> Any:
-    """`value` with every string and key that equals `old` replaced."""
-    if isinstance(value, dict):
-        return {renamed(key, old, new): renamed(child, old, new) for key, child in value.items()}
-    if isinstance(value, list):
-        return [renamed(child, old, new) for child in value]
-    return new if value == old else value
 
 
 def _keys(value: Any) -> Iterator[str | int]:
@@ -59,7 +43,7 @@ class _Shrinker:
     async def adopt(self, candidate: Any) -> bool:
         """Make `candidate` the best, if it is smaller and still fails."""
         if time.monotonic() > self._deadline:
-            raise _OutOfTime
+            raise _DeadlinePassed
         size = _size(candidate)
         if size >= _size(self.best) or hash(size) in self._tried:
             return False
@@ -74,14 +58,14 @@ class _Shrinker:
                 return True
         return False
 
-    async def visit(self, simplify: Callable[[Any, _Edit], Awaitable[None]], path: _Path = ()) -> None:
+    async def visit(self, simplify: Callable[[Any, _Edit], Awaitable[None]], path: JsonPath = ()) -> None:
         """Simplify the value at `path`, then all that is left inside it."""
-        await simplify(self._at(path), lambda value: _put(self.best, path, value))
+        await simplify(self._at(path), lambda value: replaced(self.best, path, value))
         for key in list(_keys(self._at(path))):
             if key in _keys(self._at(path)):
                 await self.visit(simplify, (*path, key))
 
-    def _at(self, path: _Path) -> Any:
+    def _at(self, path: JsonPath) -> Any:
         value = self.best
         for key in path:
             if key not in _keys(value):  # Renaming a string everywhere can rename a key on the way.
@@ -98,7 +82,7 @@ class _Shrinker:
         elif isinstance(value, dict):
             await self._drop_runs(list(value.items()), lambda items: edit(dict(items)))
 
-    async def polish(self, value: Any, edit: _Edit) -> None:
+    async def simplify_scalars(self, value: Any, edit: _Edit) -> None:
         """Shorten strings and keys, and move numbers towards zero."""
         if isinstance(value, str):
             whole = self.best
@@ -154,12 +138,12 @@ async def shrink(
     `shortcuts` offers edits of several places at once, which only the value's owner can know of.
     """
     shrinker, before = _Shrinker(value, fails, seconds), None
-    with contextlib.suppress(_OutOfTime):
+    with contextlib.suppress(_DeadlinePassed):
         while shrinker.best is not before:
             before = shrinker.best
             await shrinker.visit(shrinker.prune)
             while await shrinker.adopt_any(shortcuts(shrinker.best)):
                 pass
             if shrinker.best is before:
-                await shrinker.visit(shrinker.polish)
+                await shrinker.visit(shrinker.simplify_scalars)
     return shrinker.best

@@ -41,6 +41,11 @@ def referent(node: Any, root: Any) -> Any:
         return None
 
 
+def is_well_formed(schema: Any) -> bool:
+    """Whether it fits JSON Schema's own schema."""
+    return Schema(Draft202012Validator.META_SCHEMA).problem(schema) is None
+
+
 class UnusableSchema(Exception):
     """A schema is malformed, or too slow to apply. The message says which."""
 

@@ -4,10 +4,10 @@ from __future__ import annotations
 
 from typing import Any, Literal
 
-from jsonschema import Draft202012Validator, ValidationError
-from referencing import Registry
+from jsonschema import Draft202012Validator, SchemaError, ValidationError
 
-from jan_conformance.generate.oracle.values import leaves, type_of
+from jan_conformance.generate.values import leaves, type_of
+from jan_conformance.spec.schemas import Schema, UnusableSchema
 
 _CHECKED = frozenset(
     {
@@ -31,7 +31,7 @@ def _jan_sees(error: ValidationError) -> bool:
     return error.validator in _CHECKED
 
 
-def fate(schema: dict[str, Any], arguments: dict[str, Any]) -> Literal["delivered", "withheld"] | None:
+def delivery(schema: dict[str, Any], arguments: dict[str, Any]) -> Literal["delivered", "withheld"] | None:
     """None where Jan's own check and JSON Schema may disagree."""
     values = [leaf for leaf, _ in leaves([schema, arguments])]
     numbers = {value for value in values if type_of(value) == "number"}
@@ -42,9 +42,9 @@ def fate(schema: dict[str, Any], arguments: dict[str, Any]) -> Literal["delivere
     if "pattern" in values and any(isinstance(value, str) and value.endswith("\n") for value in values):
         return None
     try:
-        if errors := list(Draft202012Validator(schema, registry=Registry()).iter_errors(arguments)):
+        if errors := Schema(schema).errors(arguments):
             Draft202012Validator.check_schema(schema)
-    except Exception:  # A malformed schema can fail anywhere inside the library.
+    except (SchemaError, UnusableSchema):
         return None
     if not errors:
         return "delivered"

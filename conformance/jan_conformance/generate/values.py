@@ -15,6 +15,9 @@ JSON_TYPES = ("null", "boolean", "number", "string", "array", "object")
 _TYPES = {bool: "boolean", int: "number", float: "number", str: "string", list: "array", dict: "object"}
 _MAX_DEPTH = 32
 
+JsonPath = tuple[str | int, ...]
+ABSENT = object()
+
 
 def type_of(value: Any) -> str:
     return _TYPES.get(type(value), "null")
@@ -27,6 +30,26 @@ def leaves(value: Any, depth: int = 0) -> Iterator[tuple[Any, int]]:
         return
     for child in [*value, *value.values()] if isinstance(value, dict) else value:
         yield from leaves(child, depth + 1)
+
+
+def replaced(whole: Any, path: JsonPath, value: Any) -> Any:
+    """A copy of `whole` with `value` at `path`, or with nothing there if that is `ABSENT`."""
+    if not path:
+        return value
+    copy = whole.copy()
+    copy[path[0]] = replaced(whole[path[0]], path[1:], value) if path[1:] else value
+    if copy[path[0]] is ABSENT:
+        del copy[path[0]]
+    return copy
+
+
+def renamed(value: Any, old: str, new: str) -> Any:
+    """`value` with every string and key that equals `old` replaced."""
+    if isinstance(value, dict):
+        return {renamed(key, old, new): renamed(child, old, new) for key, child in value.items()}
+    if isinstance(value, list):
+        return [renamed(child, old, new) for child in value]
+    return new if value == old else value
 
 
 def _survives(leaf: Any) -> bool:

@@ -10,10 +10,10 @@ from typing import Any
 
 from hypothesis import strategies as st
 
-from jan_conformance.generate.oracle.declarations import CAPABILITIES, KEYS, MAX_TOOLS, PLAIN, RESERVED, advertised
-from jan_conformance.generate.oracle.values import JSON_TYPES, WHITE_SPACE
-from jan_conformance.generate.strategies import values
-from jan_conformance.generate.strategies.values import OF_TYPE, TEXT, Draw, joined
+from jan_conformance.generate import strategies
+from jan_conformance.generate.strategies import OF_TYPE, TEXT, Draw, joined
+from jan_conformance.generate.tool_sets.oracle import CAPABILITIES, KEYS, MAX_TOOLS, PLAIN, RESERVED, advertised
+from jan_conformance.generate.values import JSON_TYPES, WHITE_SPACE
 
 Json = dict[str, Any]
 
@@ -50,7 +50,7 @@ _ANY_NAME = st.one_of(
     st.sampled_from(("plugin__p__x", "mcp__s__t", "host__a", "__", "!!!", "\u200b")),
 )
 
-_SIMPLE_TWINS: tuple[Callable[[str], str], ...] = (
+_SIMILAR_SIMPLE: tuple[Callable[[str], str], ...] = (
     str.swapcase,
     lambda name: name.replace("-", "_", 1) if "-" in name else name.replace("_", "-", 1),
     lambda name: name.translate(str.maketrans("-_", "_-")),
@@ -60,7 +60,7 @@ _SIMPLE_TWINS: tuple[Callable[[str], str], ...] = (
     lambda name: "_" + name[:57],
     lambda name: "host_" + name[:53],
 )
-_MAPPED_TWINS: tuple[Callable[[str], str], ...] = (
+_SIMILAR_MAPPED: tuple[Callable[[str], str], ...] = (
     lambda name: name.translate(str.maketrans(". _-", " ...")),
     lambda name: name + ".",
     lambda name: name.replace("é", "e\u0301"),
@@ -80,7 +80,7 @@ def _tool(draw: Draw, name: str, rich: bool) -> Json:
         tool["description"] = draw(TEXT)
     if details & 4 or rich:
         tool["parameters"] = (
-            values.object_schema(draw) if rich else draw(st.sampled_from((None, {}, {"type": "object"})))
+            strategies.object_schema(draw) if rich else draw(st.sampled_from((None, {}, {"type": "object"})))
         )
     return dict(reversed(tool.items())) if details == 7 else tool
 
@@ -91,7 +91,7 @@ def tool_list(draw: Draw, count: int, mapped: bool, rich: int = 0) -> list[Json]
     name = ""
     for _ in range(count):
         if name and draw(_DETAILS) > 3:
-            name = draw(st.sampled_from((*_MAPPED_TWINS, *_SIMPLE_TWINS) if mapped else _SIMPLE_TWINS))(name)
+            name = draw(st.sampled_from((*_SIMILAR_MAPPED, *_SIMILAR_SIMPLE) if mapped else _SIMILAR_SIMPLE))(name)
             name = name if mapped else _made_simple(name)
         else:
             name = draw(_ANY_NAME if mapped else _SIMPLE)
@@ -109,7 +109,9 @@ def _among_plain(draw: Draw, tools: list[Any], total: int) -> list[Any]:
         cuts[-1] = spare
     spread: list[Any] = []
     for start, end, tool in zip([0, *cuts], [*cuts, spare], [*([each] for each in tools), []], strict=True):
-        spread += [{PLAIN: end - start}] * (end > start) + tool
+        if end > start:
+            spread.append({PLAIN: end - start})
+        spread += tool
     return spread
 
 
@@ -124,27 +126,27 @@ def valid_sets(draw: Draw, mapped: bool) -> list[Any]:
     return _among_plain(draw, tools, draw(_TOTALS))
 
 
-_Spoiler = Callable[[Draw, Json], list[Any]]
+_FlawMaker = Callable[[Draw, Json], list[Any]]
 """From a valid tool to the entries that make a set invalid."""
 
 
-def _setting(key: str, strategy: st.SearchStrategy[Any]) -> _Spoiler:
+def _setting(key: str, strategy: st.SearchStrategy[Any]) -> _FlawMaker:
     return lambda draw, tool: [{**tool, key: draw(strategy)}]
 
 
-def _instead(strategy: st.SearchStrategy[Any]) -> _Spoiler:
+def _instead(strategy: st.SearchStrategy[Any]) -> _FlawMaker:
     return lambda draw, _: [draw(strategy)]
 
 
 def _alias(draw: Draw, tool: Json) -> list[Any]:
     name = tool["name"]
-    twins = [name, name + draw(_PADDING)] if draw(st.booleans()) else [f"{name}.", advertised(f"{name}.")[6:]]
-    return [{**tool, "name": each} for each in draw(st.permutations(twins))]
+    pair = [name, name + draw(_PADDING)] if draw(st.booleans()) else [f"{name}.", advertised(f"{name}.")[6:]]
+    return [{**tool, "name": each} for each in draw(st.permutations(pair))]
 
 
-_STRANGERS = st.one_of(
+_UNKNOWN_KEYS = st.one_of(
     st.sampled_from(("Name", "params", "inputSchema", "input_schema", "type", "strict", "capabilities", "_meta")),
-    values.KEYS.filter(lambda key: key not in KEYS),
+    strategies.KEYS.filter(lambda key: key not in KEYS),
 )
 _CONTROLS = st.sampled_from("\x00\t\n\r\x1b\x1f\x7f\x85\x9f")
 _WRONG_TYPES = {
@@ -153,10 +155,10 @@ _WRONG_TYPES = {
     "parameters": ["boolean", "number", "string", "array"],
     "capability": ["boolean", "number", "array", "object"],
 }
-SPOILERS: dict[str, _Spoiler] = {
+FLAW_MAKERS: dict[str, _FlawMaker] = {
     "reserved name": _setting("name", st.sampled_from(RESERVED)),
     "duplicate name": lambda draw, tool: [tool, _tool(draw, tool["name"], rich=False)],
-    "unknown key": lambda draw, tool: [{**tool, draw(_STRANGERS): draw(values.ANYTHING)}],
+    "unknown key": lambda draw, tool: [{**tool, draw(_UNKNOWN_KEYS): draw(strategies.ANYTHING)}],
     "unknown capability": _setting("capability", st.sampled_from(("write", "Read", "opaque", "", " read")) | TEXT),
     "no name": lambda _, tool: [{key: value for key, value in tool.items() if key != "name"}],
     "blank name": _setting("name", st.just("") | _PADDING),
@@ -174,6 +176,6 @@ def flawed_sets(draw: Draw, flaw: str) -> list[Any]:
     """Simple names throughout, so that the flaw is all there is to object to."""
     first, *others = tool_list(draw, draw(st.integers(1, 3)), mapped=False) or [{"name": "a"}]
     cut = draw(st.integers(0, len(others)))
-    tools = [*others[:cut], *SPOILERS[flaw](draw, first), *others[cut:]]
+    tools = [*others[:cut], *FLAW_MAKERS[flaw](draw, first), *others[cut:]]
     total = MAX_TOOLS + draw(st.sampled_from((1, 1, 2, MAX_TOOLS))) if flaw == "too many tools" else draw(_LONG_TOTALS)
     return _among_plain(draw, tools, total)

@@ -18,7 +18,7 @@ from hypothesis.strategies import SearchStrategy
 
 _BATCH = 10
 """After ten examples Hypothesis mostly varies earlier ones. Short runs give over twice the variety in the same time."""
-_BARREN_BATCHES = 2
+_MAX_EMPTY_BATCHES = 2
 
 Source = Callable[[int, str], list[Any]]
 """Draws up to so many values from a seed."""
@@ -96,14 +96,14 @@ def runs_of(machine: Callable[[list[Any]], RuleBasedStateMachine], steps: int) -
 def distinct(source: Source, count: int, seed: str, admits: Callable[[Any], bool]) -> Iterator[Any]:
     """`count` different values that are admitted, or fewer if the source has no more."""
     seen: set[str] = set()
-    barren = 0
+    empty = 0
     for batch in itertools.count():
         before = len(seen)
-        if before == count or barren == _BARREN_BATCHES:
+        if before == count or empty == _MAX_EMPTY_BATCHES:
             return
         # A run always begins with its simplest value.
         for value in source(min(count - before + 1, _BATCH), f"{seed}/{batch}"):
             if len(seen) < count and (text := json.dumps(value)) not in seen and admits(value):
                 seen.add(text)
                 yield value
-        barren = barren + 1 if len(seen) == before else 0
+        empty = empty + 1 if len(seen) == before else 0

@@ -1,4 +1,4 @@
-"""What the subjects that declare tools have in common: telling sets apart, simplifying them, and checking an echo."""
+"""For every check that declares tools: classifying a set, simplifying it, and reading it back from a reply."""
 
 from __future__ import annotations
 
@@ -6,9 +6,9 @@ import re
 from collections.abc import Iterator
 from typing import Any
 
-from jan_conformance.generate.oracle.declarations import MAX_TOOLS, PLAIN, advertised, is_plain, is_simple, names
-from jan_conformance.generate.oracle.values import WHITE_SPACE
-from jan_conformance.generate.trial import show
+from jan_conformance.generate.property import show
+from jan_conformance.generate.tool_sets.oracle import MAX_TOOLS, PLAIN, advertised, is_plain, is_simple, names
+from jan_conformance.generate.values import WHITE_SPACE
 from jan_conformance.spec.schemas import dig
 
 ORDINARY_SIZE = 16

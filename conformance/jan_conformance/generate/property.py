@@ -1,4 +1,4 @@
-"""One process on which examples are tried, and what they find there."""
+"""What a property provides, and the process on which its examples are checked."""
 
 from __future__ import annotations
 
@@ -10,7 +10,7 @@ from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from typing import Any
 
-from jan_conformance.generate.oracle.values import difference
+from jan_conformance.generate.values import difference
 from jan_conformance.harness.lab import Lab
 from jan_conformance.harness.outcomes import Mismatch
 from jan_conformance.judge.failures import case_failure
@@ -26,7 +26,7 @@ from jan_conformance.transcript.entries import Entry
 
 
 @dataclass(frozen=True)
-class Finding:
+class ExampleFailure:
     symptom: str
     """What was seen, whatever its cause. Shrinking keeps it, and what is left of the example names the rule."""
     failure: Failure
@@ -39,8 +39,8 @@ class Finding:
         return LEVELS.index(catalogue()[self.failure.requirement].level)
 
 
-class Trial:
-    """A failed check is noted and returns False, so that one broken rule does not hide the others."""
+class PropertyRun:
+    """One process and its examples. A failed check is noted and returns False, so that it hides no other."""
 
     def __init__(self, lab: Lab) -> None:
         self.lab = lab
@@ -48,7 +48,7 @@ class Trial:
         """How many examples came before this one."""
         self.rule: str | None = None
         """The requirement to blame if the binary now hangs, exits or refuses to go on."""
-        self.findings: list[Finding] = []
+        self.failures: list[ExampleFailure] = []
         self.kinds: Counter[str] = Counter()
         self._rpc: Rpc | None = None
         self._turns: list[Turn] = []
@@ -63,7 +63,7 @@ class Trial:
         return self._rpc is not None and not self._rpc.process.stdin_closed
 
     async def request_turn(self, session: Session, input: Any) -> tuple[Reply, Turn]:
-        """`turn/start`, accepted or refused. A turn that the example leaves running is ended by `tidy`."""
+        """`turn/start`, accepted or refused. A turn that the example leaves running is ended by `clean_up`."""
         reply, turn = await session.rpc.request_turn(session, input)
         if reply.accepted:
             self._turns.append(turn)
@@ -74,10 +74,10 @@ class Trial:
         session.rpc.result_of("turn/start", reply)
         return turn
 
-    async def tidy(self) -> None:
+    async def clean_up(self) -> None:
         """Leave the process idle and without sessions for the next example."""
         running = [turn for turn in self._turns if not turn.ending]
-        if self._rpc and running and self.findings:
+        if self._rpc and running and self.failures:
             # The turn may not be parked, and a request of its own could reach the model during the next example.
             self._rpc.process.close_stdin()
         if self._rpc and self.reusable:
@@ -91,13 +91,17 @@ class Trial:
         self.lab.model.clear()
 
     def fail(self, rule: str, symptom: str, expected: str, got: str, entry: Entry | None = None) -> bool:
-        self.findings.append(Finding(symptom, case_failure(self.lab, Mismatch(expected, got, entry=entry), rule)))
+        self.failures.append(
+            ExampleFailure(symptom, case_failure(self.lab, Mismatch(expected, got, entry=entry), rule))
+        )
         return False
 
     def raised(self, mismatch: Mismatch, rule: str) -> None:
         """Note a step that could not be completed. The ids in its message are no part of the symptom."""
         symptom = re.sub(r"\d+", "", mismatch.expected)
-        self.findings.append(Finding(symptom, case_failure(self.lab, mismatch, self.rule or rule), mismatch.costly))
+        self.failures.append(
+            ExampleFailure(symptom, case_failure(self.lab, mismatch, self.rule or rule), mismatch.costly)
+        )
 
     def check(self, rule: str, holds: object, expected: str, got: object, entry: Entry | None = None) -> bool:
         """`expected` is the symptom too, so it must not vary with the example."""
@@ -122,8 +126,8 @@ def show(value: Any) -> str:
     return "".join(each if each.isprintable() else json.dumps(each)[1:-1] for each in text)
 
 
-class Subject(abc.ABC):
-    """One thing that is generated."""
+class Property(abc.ABC):
+    """One kind of generated input, and what must hold for it."""
 
     per_process = 100
     """Examples that share a process. Its transcript goes with it, which keeps a long run's memory flat."""
@@ -139,7 +143,7 @@ class Subject(abc.ABC):
         """Whether the oracle knows what a correct Jan does with this value, which may be any JSON at all."""
 
     @abc.abstractmethod
-    async def run(self, trial: Trial, example: Any) -> None:
+    async def check(self, run: PropertyRun, example: Any) -> None:
         """Try an example that it admits."""
 
     @abc.abstractmethod

@@ -1,4 +1,4 @@
-"""A state machine that writes programs. It walks the model of the runtime, and never touches the binary."""
+"""A state machine that writes programs. It runs against the oracle, never the binary."""
 
 from __future__ import annotations
 
@@ -11,13 +11,21 @@ from typing import Any
 from hypothesis import strategies as st
 from hypothesis.stateful import RuleBasedStateMachine, initialize, precondition, rule
 
-from jan_conformance.generate.oracle.runtime import Runtime
-from jan_conformance.generate.oracle.steps import DECISIONS, ENDINGS, FLAWED_TOOL, MODELS, TOOLS, UNLISTED, Step
+from jan_conformance.generate.programs.oracle import Oracle
+from jan_conformance.generate.programs.steps import (
+    DECISIONS,
+    ENDINGS,
+    FLAWED_TOOL,
+    MODELS,
+    TOOLS,
+    UNLISTED,
+    ProgramStep,
+)
 from jan_conformance.provider import SECOND
 
 MAX_STEPS = 30
 _MAX_SESSIONS = 4
-_NOBODY, _NO_CALL = "Z", "c0"
+_NO_SESSION, _NO_CALL = "Z", "c0"
 
 _PICK = st.binary(min_size=1, max_size=1).map(ord)
 """An index, evenly spread, into a list that only the machine knows."""
@@ -32,9 +40,9 @@ _OPTIONS = st.fixed_dictionaries(
 _CALLS = st.sampled_from(
     (["look"], ["scan"], ["look", "look"], ["look", "scan", "look"], ["move"], ["move"], ["move"], ["poke"])
 )
-_MOVES = st.sampled_from((*("carry on",) * 4, *("interrupt", "change", "any id") * 2, "steer", "elsewhere"))
-_SEQUELS = st.lists(st.tuples(_MOVES, _PICK), min_size=1, max_size=4)
-_CHANGES: list[Step] = [
+_ACTIONS = st.sampled_from((*("carry on",) * 4, *("interrupt", "change", "any id") * 2, "steer", "elsewhere"))
+_FOLLOW_UPS = st.lists(st.tuples(_ACTIONS, _PICK), min_size=1, max_size=4)
+_CHANGES: list[ProgramStep] = [
     {"do": "reset"},
     {"do": "set tools", "tools": ["scan"]},
     {"do": "set model", "model": SECOND.model},
@@ -53,46 +61,46 @@ class ProgramWriter(RuleBasedStateMachine):
     All that can move a parked turn on is therefore one rule, and a turn that parks brings a few such steps with it.
     """
 
-    def __init__(self, programs: list[list[Step]]) -> None:
+    def __init__(self, programs: list[list[ProgramStep]]) -> None:
         super().__init__()
         self._programs = programs
-        self._steps: list[Step] = []
+        self._steps: list[ProgramStep] = []
         self._names = (f"{letter}{digit}" for digit in ("", *string.digits) for letter in string.ascii_uppercase[:-1])
         self._calls = (f"c{number}" for number in itertools.count(1))
-        self._latest = _NOBODY
+        self._latest = _NO_SESSION
         self._closes = False
         self._room: float = MAX_STEPS
-        self.runtime = Runtime()
+        self.oracle = Oracle()
 
     def _take(self, do: str, **fields: Any) -> None:
-        if len(self._steps) < self._room and self.runtime.apply(step := {"do": do, **fields}):
+        if len(self._steps) < self._room and self.oracle.apply(step := {"do": do, **fields}):
             self._steps.append(step)
             self._latest = next(
-                (fields[key] for key in ("as", "session") if fields.get(key) in self.runtime.sessions), self._latest
+                (fields[key] for key in ("as", "session") if fields.get(key) in self.oracle.sessions), self._latest
             )
 
     def _session(self, pick: int) -> str:
         """Mostly the one just used, since most faults need several steps on one session. Now and then a stale one."""
-        live = list(self.runtime.sessions)
+        live = list(self.oracle.sessions)
         if pick % 16 == 15:
-            return str(_pick([*self.runtime.archived * 3, _NOBODY], pick // 16))
+            return str(_pick([*self.oracle.archived * 3, _NO_SESSION], pick // 16))
         return self._latest if pick % 16 < 10 and self._latest in live else str(_pick(live, pick // 16))
 
     def _waiting(self, state: str) -> list[str]:
-        return [each.name for each in self.runtime.calls.values() if each.state == state]
+        return [each.name for each in self.oracle.calls.values() if each.state == state]
 
     def _turn(self, session: str, replies: list[Any]) -> None:
         named = [each if isinstance(each, str) else {next(self._calls): tool for tool in each} for each in replies]
         self._take("turn", session=session, **({"model": named} if named else {}))
 
-    def _start(self, options: Step, prompt: bool) -> None:
+    def _start(self, options: ProgramStep, prompt: bool) -> None:
         name = next(self._names)
         self._take("start", session=name, **options, **({"systemPrompt": f"Prompt of {name}."} if prompt else {}))
 
     def _change(self, do: str, pick: int, ask: bool, **fields: Any) -> None:
         """Only a turn shows the history, so some changes are followed by one even if no rule for turns is on."""
         self._take(do, session=self._session(pick), **fields)
-        if ask and not self.runtime.turn:
+        if ask and not self.oracle.turn:
             self._turn(self._latest, [])
 
     def _carry_on(self, pick: int) -> None:
@@ -103,11 +111,11 @@ class ProgramWriter(RuleBasedStateMachine):
         else:
             self._take("release")
 
-    def _meanwhile(self, move: str, pick: int) -> None:
+    def _act_while_parked(self, move: str, pick: int) -> None:
         """Something that only makes sense while a turn is parked."""
-        if not self.runtime.turn:
+        if not self.oracle.turn:
             return
-        busy = self.runtime.turn.session.name
+        busy = self.oracle.turn.session.name
         if move == "carry on":
             self._carry_on(pick)
         elif move == "change":
@@ -116,35 +124,35 @@ class ProgramWriter(RuleBasedStateMachine):
             self._any_id(pick)
         elif move == "elsewhere":
             self._take(
-                _pick(["turn", "interrupt", "steer"], pick), session=_pick(list(self.runtime.sessions), pick // 3)
+                _pick(["turn", "interrupt", "steer"], pick), session=_pick(list(self.oracle.sessions), pick // 3)
             )
         else:
             self._take(move, session=busy)
 
     def _any_id(self, pick: int) -> None:
         """An id that is live, stale, made up or of the wrong sort; if there is one, often another session's."""
-        decides, turn = pick % 2, self.runtime.turn
-        fitting = [each for each in self.runtime.calls.values() if (each.had_prompt if decides else each.requested)]
+        decides, turn = pick % 2, self.oracle.turn
+        fitting = [each for each in self.oracle.calls.values() if (each.had_prompt if decides else each.requested)]
         foreign = [each for each in fitting if turn and each.session != turn.session.name]
         names = [each.name for each in _pick([foreign or fitting, foreign or fitting, fitting, []], pick // 2)]
-        self._take("decide" if decides else "answer", call=_pick(names or [_NO_CALL, *self.runtime.calls], pick // 8))
+        self._take("decide" if decides else "answer", call=_pick(names or [_NO_CALL, *self.oracle.calls], pick // 8))
 
     @initialize(options=_OPTIONS, prompt=st.booleans(), pick=_PICK)
-    def begin(self, options: Step, prompt: bool, pick: int) -> None:
+    def begin(self, options: ProgramStep, prompt: bool, pick: int) -> None:
         self._closes = pick % 4 == 3
         self._start({**options, "tools": [name for name in options["tools"] if name != FLAWED_TOOL]}, prompt)
 
-    @precondition(lambda self: len(self.runtime.sessions) < _MAX_SESSIONS)
+    @precondition(lambda self: len(self.oracle.sessions) < _MAX_SESSIONS)
     @rule(options=_OPTIONS, prompt=st.booleans())
-    def start(self, options: Step, prompt: bool) -> None:
+    def start(self, options: ProgramStep, prompt: bool) -> None:
         self._start(options, prompt)
 
-    @precondition(lambda self: len(self.runtime.sessions) < _MAX_SESSIONS)
+    @precondition(lambda self: len(self.oracle.sessions) < _MAX_SESSIONS)
     @rule(pick=_PICK, ask=_ASK)
     def fork(self, pick: int, ask: bool) -> None:
         self._change("fork", pick, ask, **{"as": next(self._names)})
 
-    @precondition(lambda self: len(self.runtime.sessions) > 1)
+    @precondition(lambda self: len(self.oracle.sessions) > 1)
     @rule(pick=_PICK)
     def archive(self, pick: int) -> None:
         self._take("archive", session=self._session(pick))
@@ -169,22 +177,24 @@ class ProgramWriter(RuleBasedStateMachine):
     def turn_that_ends(self, pick: int, ending: list[str]) -> None:
         self._turn(self._session(pick), ending)
 
-    @precondition(lambda self: not self.runtime.turn)
-    @rule(pick=_PICK, first=_CALLS, later=_LATER, sequel=_SEQUELS)
-    def turn_that_parks(self, pick: int, first: list[str], later: list[Any], sequel: list[tuple[str, int]]) -> None:
-        session = self._session(pick) if pick < 128 else _pick(list(self.runtime.sessions), pick // 2)
-        tools = self.runtime.sessions[session].tools if session in self.runtime.sessions else []
-        self._turn(session, [first if first[0] in tools else tools[:1] * (pick % 2) or "hold", *later])
-        for move, which in sequel:
-            self._meanwhile(move, which)
+    @precondition(lambda self: not self.oracle.turn)
+    @rule(pick=_PICK, first=_CALLS, later=_LATER, follow_ups=_FOLLOW_UPS)
+    def turn_that_parks(self, pick: int, first: list[str], later: list[Any], follow_ups: list[tuple[str, int]]) -> None:
+        session = self._session(pick) if pick < 128 else _pick(list(self.oracle.sessions), pick // 2)
+        tools = self.oracle.sessions[session].tools if session in self.oracle.sessions else []
+        if first[0] not in tools:
+            first = tools[:1] if pick % 2 else []
+        self._turn(session, [first or "hold", *later])
+        for move, which in follow_ups:
+            self._act_while_parked(move, which)
 
-    @precondition(lambda self: self.runtime.turn is not None)
-    @rule(sequel=_SEQUELS)
-    def while_parked(self, sequel: list[tuple[str, int]]) -> None:
-        for move, which in sequel:
-            self._meanwhile(move, which)
+    @precondition(lambda self: self.oracle.turn is not None)
+    @rule(follow_ups=_FOLLOW_UPS)
+    def while_parked(self, follow_ups: list[tuple[str, int]]) -> None:
+        for move, which in follow_ups:
+            self._act_while_parked(move, which)
 
-    @precondition(lambda self: len(self.runtime.calls) > 0)
+    @precondition(lambda self: len(self.oracle.calls) > 0)
     @rule(pick=_PICK)
     def use_any_id(self, pick: int) -> None:
         self._any_id(pick)
@@ -199,11 +209,11 @@ class ProgramWriter(RuleBasedStateMachine):
         else:
             self._settle()
             self._take("list")
-            for name, session in self.runtime.sessions.items():
+            for name, session in self.oracle.sessions.items():
                 self._turn(name, [["move"]] if "move" in session.tools else [])
                 self._settle()
         self._programs.append(self._steps)
 
     def _settle(self) -> None:
-        while self.runtime.turn:
+        while self.oracle.turn:
             self._carry_on(0)

@@ -6,13 +6,13 @@ import re
 from collections.abc import Iterator
 from typing import Any
 
-from jan_conformance.generate.oracle import declarations
-from jan_conformance.generate.oracle.arguments import fate
-from jan_conformance.generate.oracle.values import WHITE_SPACE, portable
-from jan_conformance.generate.strategies.draw import distinct, values_of
-from jan_conformance.generate.strategies.round_trips import round_trips
-from jan_conformance.generate.subjects.tool_sets import host_names
-from jan_conformance.generate.trial import Subject, Trial, show
+from jan_conformance.generate.draw import distinct, values_of
+from jan_conformance.generate.property import Property, PropertyRun, show
+from jan_conformance.generate.round_trips.oracle import delivery
+from jan_conformance.generate.round_trips.strategy import round_trips
+from jan_conformance.generate.tool_sets import oracle as declarations
+from jan_conformance.generate.tool_sets.common import host_names
+from jan_conformance.generate.values import WHITE_SPACE, portable
 from jan_conformance.monitor.base import brief
 from jan_conformance.protocol.reply import ACCEPTED
 from jan_conformance.protocol.turn import Turn
@@ -20,7 +20,7 @@ from jan_conformance.protocol.values import Json, image, text_part
 from jan_conformance.provider import Call, call
 from jan_conformance.spec.schemas import dig
 
-_SECRET = "for-the-host-alone"
+_DETAILS_MARKER = "for-the-host-alone"
 """A key and a value added to any `details`, to be looked for in what the model gets."""
 _IMAGE_URL = re.compile(rf"data:image/(png|jpeg|gif|webp);base64,[A-Za-z0-9+/=]{{{len(image().base64)}}}")
 _TYPES = {"before": list, "tool": dict, "after": list, "arguments": dict, "details": dict, "isError": bool}
@@ -30,8 +30,8 @@ def _tools(example: Json) -> list[Any]:
     return [*example.get("before", ()), example["tool"], *example.get("after", ())]
 
 
-def _fate(example: Json) -> str | None:
-    return fate(example["tool"].get("parameters") or {}, example.get("arguments", {}))
+def _delivery(example: Json) -> str | None:
+    return delivery(example["tool"].get("parameters") or {}, example.get("arguments", {}))
 
 
 def _texts(content: Any) -> list[str]:
@@ -65,7 +65,7 @@ def _shape(content: Any) -> tuple[str, str]:
     return ("parts with an image", "RPC-CALL-006") if _has_image(content) else ("text parts", "RPC-CALL-024")
 
 
-class RoundTrips(Subject):
+class RoundTrips(Property):
     """An example has a `tool`, and may have `arguments`, an answer, and other tools `before` and `after` it."""
 
     kinds = (
@@ -83,7 +83,7 @@ class RoundTrips(Subject):
             return False
         tools = _tools(example)
         valid = declarations.predictable(tools) and not declarations.flaws(tools)
-        return valid and _is_content(example.get("content", "")) and _fate(example) is not None
+        return valid and _is_content(example.get("content", "")) and _delivery(example) is not None
 
     def describe(self, example: Any) -> str:
         answer = {key: example[key] for key in ("content", "isError", "details") if key in example}
@@ -95,68 +95,66 @@ class RoundTrips(Subject):
             )
         )
 
-    async def run(self, trial: Trial, example: Any) -> None:
+    async def check(self, run: PropertyRun, example: Any) -> None:
         tools, name, arguments = _tools(example), example["tool"]["name"], example.get("arguments", {})
-        silent, delivered = declarations.silent_rule(tools), _fate(example) == "delivered"
-        trial.kinds.update(
-            [f"name: {'mapped' if silent else 'plain'}", f"arguments: {'fit' if delivered else 'break'} the schema"]
-        )
-        trial.rule = rule = silent or "RPC-TOOLS-001"
-        session = await (await trial.rpc()).start_session(tools=tools, builtins=False, permissions="host")
+        undocumented, delivered = declarations.undocumented_rule(tools), _delivery(example) == "delivered"
+        run.kinds[f"name: {'mapped' if undocumented else 'plain'}"] += 1
+        run.kinds[f"arguments: {'fit' if delivered else 'break'} the schema"] += 1
+        run.rule = rule = undocumented or "RPC-TOOLS-001"
+        session = await (await run.rpc()).start_session(tools=tools, builtins=False, permissions="host")
         offered = sorted(declarations.advertised(each["name"]) for each in tools)
-        if not trial.equal(rule, "the host tools in `tools`", host_names(session.started.get("tools")), offered):
+        if not run.equal(rule, "the host tools in `tools`", host_names(session.started.get("tools")), offered):
             return
-        trial.lab.model.reply(made := call(declarations.advertised(name), arguments))
-        trial.rule = rule = silent or ("RPC-CALL-001" if delivered else "RPC-CALL-020")
-        turn = await trial.start_turn(session)
+        run.lab.model.reply(made := call(declarations.advertised(name), arguments))
+        run.rule = rule = undocumented or ("RPC-CALL-001" if delivered else "RPC-CALL-020")
+        turn = await run.start_turn(session)
         if not delivered:
             await turn.serve()
-            trial.check(rule, not turn.requests, "no tool_request for arguments that break the schema", turn.requests)
+            run.check(rule, not turn.requests, "no tool_request for arguments that break the schema", turn.requests)
             return
         request = await turn.tool_request()
         # However a name is mapped, the docs promise it back. That it comes back trimmed, they do not say.
         trimmed = name.strip(WHITE_SPACE)
-        trial.equal(
+        run.equal(
             "RPC-CALL-002" if trimmed == name else declarations.MAPPING, "`tool_name`", request.tool_name, trimmed
         )
-        trial.equal(rule, "`args`", request.args, arguments)
+        run.equal(rule, "`args`", request.args, arguments)
         answer = _answer(example)
-        shape, trial.rule = _shape(answer["content"])
-        trial.kinds.update([f"answer: {shape}", *(f"answer: {each}" for each in _extras(answer))])
-        trial.rule = rule = silent or ("RPC-CALL-018" if answer.get("isError") else trial.rule)
-        if trial.replied(rule, "the reply to a valid answer", await request.try_respond(**answer), ACCEPTED):
+        shape, run.rule = _shape(answer["content"])
+        present = {shape: True, "with details": "details" in answer, "isError": answer.get("isError")}
+        run.kinds.update(f"answer: {kind}" for kind in present if present[kind])
+        run.rule = rule = undocumented or ("RPC-CALL-018" if answer.get("isError") else run.rule)
+        if run.replied(rule, "the reply to a valid answer", await request.try_respond(**answer), ACCEPTED):
             await turn.completed()
-            _check_content(trial, rule, turn, made, answer)
-            _check_details(trial, silent, turn, answer)
+            _check_content(run, rule, turn, made, answer)
+            _check_details(run, undocumented, turn, answer)
 
 
 def _answer(example: Json) -> Json:
     answer: Json = {"content": "done"}
     answer.update((key, example[key]) for key in ("content", "isError") if key in example)
-    return {**answer, "details": {**example["details"], _SECRET: _SECRET}} if "details" in example else answer
+    if "details" in example:
+        answer["details"] = {**example["details"], _DETAILS_MARKER: _DETAILS_MARKER}
+    return answer
 
 
-def _extras(answer: Json) -> list[str]:
-    return ["with details"] * ("details" in answer) + ["isError"] * bool(answer.get("isError"))
-
-
-def _check_content(trial: Trial, rule: str, turn: Turn, made: Call, answer: Json) -> None:
-    request, content = trial.lab.model.last, answer["content"]
-    told, entry = request.tool_result(made), trial.lab.supervisor.transcript.entries[request.index]
+def _check_content(run: PropertyRun, rule: str, turn: Turn, made: Call, answer: Json) -> None:
+    request, content = run.lab.model.last, answer["content"]
+    told, entry = request.tool_result(made), run.lab.supervisor.transcript.entries[request.index]
     # How parts are joined, and how an error is marked, is left open.
     arrived = told is not None and re.search(".*".join(map(re.escape, _texts(content))), told, re.DOTALL)
-    trial.check(rule, arrived, "the answer's text in the model's tool message", show(told), entry)
+    run.check(rule, arrived, "the answer's text in the model's tool message", show(told), entry)
     if _has_image(content) and not answer.get("isError"):
         kept = [dig(message, "content") for message in turn.messages if dig(message, "role") == "tool"]
-        trial.equal(rule, "the tool message in messages_updated", kept, [content])
+        run.equal(rule, "the tool message in messages_updated", kept, [content])
 
 
-def _check_details(trial: Trial, silent: str | None, turn: Turn, answer: Json) -> None:
+def _check_details(run: PropertyRun, undocumented: str | None, turn: Turn, answer: Json) -> None:
     if "details" in answer:
         echoed = [event.get("details") for event in turn.events("tool_details")]
-        trial.equal(silent or "RPC-CALL-009", "item/tool_details", echoed, [answer["details"]])
-        request = trial.lab.model.last
-        hidden = not request.mentions(_SECRET)
-        trial.check(
-            silent or "RPC-CALL-010", hidden, "no details at the model", brief(request.body.get("messages"), 600)
+        run.equal(undocumented or "RPC-CALL-009", "item/tool_details", echoed, [answer["details"]])
+        request = run.lab.model.last
+        hidden = not request.mentions(_DETAILS_MARKER)
+        run.check(
+            undocumented or "RPC-CALL-010", hidden, "no details at the model", brief(request.body.get("messages"), 600)
         )

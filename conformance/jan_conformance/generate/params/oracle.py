@@ -6,11 +6,11 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import Any
 
-from jsonschema import Draft202012Validator, ValidationError
-from referencing import Registry
+from jsonschema import ValidationError
 
-from jan_conformance.generate.oracle.values import portable, type_of
+from jan_conformance.generate.values import JsonPath, portable, type_of
 from jan_conformance.provider import CHAT
+from jan_conformance.spec.schemas import Schema
 
 SESSION, REQUEST, PROJECT = "<session>", "<request>", "<project>"
 """In an example these stand for a live session's id, the id of a pending call or prompt, and the project's path."""
@@ -37,13 +37,11 @@ SAMPLES: dict[str, Any] = {
 }
 """A value that Jan accepts, for each param that it has today. A schema cannot say what a live session's id is."""
 
-Path = tuple[str | int, ...]
-
 
 @dataclass(frozen=True)
-class Breach:
+class ParamFlaw:
     kind: str
-    path: Path
+    path: JsonPath
     """Of the key or value at fault."""
 
     @property
@@ -59,38 +57,35 @@ def _serde_may_accept(error: ValidationError) -> bool:
     return isinstance(error.instance, dict) and len(error.instance) == 1 and error.validator != "type"
 
 
-def _breaches(error: ValidationError) -> Iterator[Breach | None]:
+def _flaws(error: ValidationError) -> Iterator[ParamFlaw | None]:
     """None for what Jan's parser may let pass: it enforces types and keys, and no other keyword."""
     value: Any = error.instance
     path, schema = tuple(error.absolute_path), error.schema
-    assert isinstance(schema, dict)
-    if error.validator == "required":
-        yield from (Breach("missing key", (*path, key)) for key in schema["required"] if key not in value)
+    if not isinstance(schema, dict):
+        yield None
+    elif error.validator == "required":
+        yield from (ParamFlaw("missing key", (*path, key)) for key in schema["required"] if key not in value)
     elif error.validator == "additionalProperties":
-        yield from (Breach("unknown key", (*path, key)) for key in value if key not in schema.get("properties", ()))
+        yield from (ParamFlaw("unknown key", (*path, key)) for key in value if key not in schema.get("properties", ()))
     elif error.validator == "minimum" and schema["minimum"] == 0 and str(schema.get("format")).startswith("uint"):
-        yield Breach("negative number", path)
+        yield ParamFlaw("negative number", path)
     elif error.validator not in ("type", "enum", "const", "anyOf", "oneOf") or _serde_may_accept(error):
         yield None
     elif value is None and not path and not schema.get("required"):
         yield None  # As good as no params.
     else:
         named = isinstance(value, str) and schema.get("type", "string") == "string"
-        yield Breach("string that is not listed" if named else f"{type_of(value)} of the wrong type", path)
+        yield ParamFlaw("string that is not listed" if named else f"{type_of(value)} of the wrong type", path)
 
 
-def breach(schema: Any, params: Any) -> Breach | None:
-    """What is wrong with `params`, if that is one thing and Jan must refuse it."""
-    try:
-        errors = Draft202012Validator(schema, registry=Registry()).iter_errors(params)
-        found = [each for error in errors for each in _breaches(error)]
-    except Exception:  # A malformed schema can fail anywhere inside the library.
-        return None
+def flaw_of(schema: Schema, params: Any) -> ParamFlaw | None:
+    """What is wrong with `params`, if that is one thing and Jan must refuse it. Raises `UnusableSchema`."""
+    found = [each for error in schema.errors(params) for each in _flaws(error)]
     paths = {each and each.path for each in found}
     return found[0] if len(paths) == 1 and portable(params) else None
 
 
-def repaired(schema: Any, params: Any, flaw: Breach) -> Any:
+def repaired(schema: Any, params: Any, flaw: ParamFlaw) -> Any:
     """The same params without their flaw, for a method whose params all have samples."""
     if not flaw.path:
         return {key: SAMPLES.get(key) for key in schema.get("required", ())}

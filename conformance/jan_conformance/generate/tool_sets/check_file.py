@@ -5,13 +5,12 @@ from __future__ import annotations
 from collections.abc import Iterator
 from typing import Any
 
-from jan_conformance.generate.oracle import declarations as oracle
-from jan_conformance.generate.oracle.declarations import LIMITS, MAPPING, Flaw, advertised
-from jan_conformance.generate.strategies.declarations import flawed_sets, valid_sets
-from jan_conformance.generate.strategies.draw import distinct, values_of
-from jan_conformance.generate.subjects import tool_sets
-from jan_conformance.generate.subjects.tool_sets import ORDINARY_SIZE, echoed, host_names, schemas_sent
-from jan_conformance.generate.trial import Subject, Trial
+from jan_conformance.generate.draw import distinct, values_of
+from jan_conformance.generate.property import Property, PropertyRun
+from jan_conformance.generate.tool_sets import common, oracle
+from jan_conformance.generate.tool_sets.common import ORDINARY_SIZE, echoed, host_names, schemas_sent
+from jan_conformance.generate.tool_sets.oracle import LIMITS, MAPPING, Flaw, advertised
+from jan_conformance.generate.tool_sets.strategy import flawed_sets, valid_sets
 from jan_conformance.monitor.base import brief
 from jan_conformance.protocol.stream import Run
 from jan_conformance.spec.schemas import dig
@@ -19,7 +18,7 @@ from jan_conformance.spec.schemas import dig
 _FLAWS = ("reserved name", "duplicate name", "unknown key", "parameters is string", "unknown capability")
 
 
-class HostToolsFile(Subject):
+class HostToolsFile(Property):
     """An example is the list in the file."""
 
     kinds = ("set: plain names", "set: mapped names", *(f"flaw: {flaw}" for flaw in _FLAWS))
@@ -34,32 +33,32 @@ class HostToolsFile(Subject):
         return oracle.predictable(example)
 
     def describe(self, example: Any) -> str:
-        return f"--host-tools with these tools:{tool_sets.listing(example)}"
+        return f"--host-tools with these tools:{common.listing(example)}"
 
     def shortcuts(self, example: Any) -> Iterator[Any]:
-        return tool_sets.simpler_sets(example)
+        return common.simpler_sets(example)
 
-    async def run(self, trial: Trial, example: Any) -> None:
+    async def check(self, run: PropertyRun, example: Any) -> None:
         entries = oracle.expand(example)
         if flaws := oracle.flaws(entries):
-            await _flawed(trial, entries, flaws[0])
+            await _flawed(run, entries, flaws[0])
         else:
-            await _valid(trial, entries)
+            await _valid(run, entries)
 
 
-async def _valid(trial: Trial, entries: list[Any]) -> None:
+async def _valid(run: PropertyRun, entries: list[Any]) -> None:
     # Here the docs do promise that any name is accepted. What it is mapped to, they do not say.
-    mapped = oracle.silent_rule(entries)
-    trial.kinds[f"set: {'mapped' if mapped else 'plain'} names"] += 1
+    mapped = oracle.undocumented_rule(entries)
+    run.kinds[f"set: {'mapped' if mapped else 'plain'} names"] += 1
     padded = any(name != name.strip() for name in oracle.names(entries))
     large = len(entries) > ORDINARY_SIZE
-    trial.rule = MAPPING if padded else LIMITS if large else "SJ-CALL-011" if mapped else "SJ-INIT-006"
-    run = await Run.start(trial.lab, tools=entries)
-    init = await run.init()
-    await run.succeeded()
-    await run.exit_status()
+    run.rule = MAPPING if padded else LIMITS if large else "SJ-CALL-011" if mapped else "SJ-INIT-006"
+    stream = await Run.start(run.lab, tools=entries)
+    init = await stream.init()
+    await stream.succeeded()
+    await stream.exit_status()
     names, schemas = sorted(map(advertised, oracle.names(entries))), schemas_sent(entries)
-    specs, request, rule = echoed(init.get("tool_specs"), entries), trial.lab.model.last, mapped or "SJ-INIT-006"
+    specs, request, rule = echoed(init.get("tool_specs"), entries), run.lab.model.last, mapped or "SJ-INIT-006"
     specified = sorted(name for name in specs for _ in specs[name])
     offered = {str(tool["name"]): tool["parameters"] for tool in request.tools}
     comparisons = (
@@ -75,17 +74,17 @@ async def _valid(trial: Trial, entries: list[Any]) -> None:
         (rule, "`parameters` at the model", {name: offered.get(name) for name in schemas}, schemas),
     )
     for comparison in comparisons:
-        if not trial.equal(*comparison):
+        if not run.equal(*comparison):
             return
 
 
-async def _flawed(trial: Trial, entries: list[Any], flaw: Flaw) -> None:
-    trial.kinds[f"flaw: {flaw.kind}"] += 1
-    trial.rule = rule = "SJ-RESULT-008"
-    control = await (await Run.start(trial.lab, tools=oracle.repaired(entries, flaw))).ended()
+async def _flawed(run: PropertyRun, entries: list[Any], flaw: Flaw) -> None:
+    run.kinds[f"flaw: {flaw.kind}"] += 1
+    run.rule = rule = "SJ-RESULT-008"
+    control = await (await Run.start(run.lab, tools=oracle.repaired(entries, flaw))).ended()
     if not control.get("is_error"):
-        run = await Run.start(trial.lab, tools=entries)
-        result = await run.ended()
-        refused = run.order() == ["result"] and dig(result, "error", "code") == "setup_error"
-        got = f"{brief(run.order(), 80)}, ending in {brief(result)}"
-        trial.check(rule, refused, "a result with setup_error and nothing else", got)
+        stream = await Run.start(run.lab, tools=entries)
+        result = await stream.ended()
+        refused = stream.order() == ["result"] and dig(result, "error", "code") == "setup_error"
+        got = f"{brief(stream.order(), 80)}, ending in {brief(result)}"
+        run.check(rule, refused, "a result with setup_error and nothing else", got)

@@ -8,7 +8,7 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import Any
 
-from jan_conformance.generate.oracle.values import WHITE_SPACE, portable, type_of
+from jan_conformance.generate.values import WHITE_SPACE, portable, type_of
 
 PLAIN = "plain tools"
 """In an example, `{PLAIN: 40}` stands for 40 tools that have only a name. It keeps a long set readable."""
@@ -65,7 +65,7 @@ def advertised(name: str) -> str:
     return f"host__{stem[:49].rstrip('_')}_{hashlib.sha256(name.encode()).hexdigest()[:8]}"
 
 
-def silent_rule(entries: list[Any]) -> str | None:
+def undocumented_rule(entries: list[Any]) -> str | None:
     """The one rule under which a set is judged if the docs do not speak of all its names."""
     return None if all(map(is_simple, names(entries))) else MAPPING
 
@@ -80,11 +80,13 @@ def _name_flaw(name: Any, earlier: dict[str, str]) -> tuple[str, str] | None:
         return "control character in the name", LIMITS
     if trimmed in RESERVED:
         return ("reserved name", "RPC-TOOLS-009") if trimmed == name else ("reserved name, once trimmed", MAPPING)
-    twin = earlier.get(offered := advertised(name))
+    earlier_name = earlier.get(offered := advertised(name))
     earlier[offered] = name
-    if twin is None:
+    if earlier_name is None:
         return None
-    return ("duplicate name", "RPC-TOOLS-010") if twin == name else ("duplicate name, once trimmed or mapped", MAPPING)
+    if earlier_name == name:
+        return "duplicate name", "RPC-TOOLS-010"
+    return "duplicate name, once trimmed or mapped", MAPPING
 
 
 def _entry_flaws(index: int, entry: Any, earlier: dict[str, str]) -> Iterator[Flaw]:

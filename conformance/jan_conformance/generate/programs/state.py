@@ -1,16 +1,16 @@
-"""What the model of the runtime keeps, and what it predicts."""
+"""What the oracle keeps, and what it predicts."""
 
 from __future__ import annotations
 
 from dataclasses import dataclass, field
 from typing import Any, Literal
 
-from jan_conformance.generate.oracle.steps import Step
+from jan_conformance.generate.programs.steps import ProgramStep
 from jan_conformance.protocol.reply import ACCEPTED
 from jan_conformance.provider import CHAT
 
-UNHEARD = "unheardx"
-"""What a step says if it is going to be refused. No model may be sent it."""
+REFUSED_MARKER = "unheardx"
+"""The text of a step that is going to be refused. No model may be sent it."""
 
 FIRST_BLAME = {
     "tools": "RPC-TOOLS-002",
@@ -24,18 +24,18 @@ _UNDOCUMENTED_KEEPING = ("RPC-SESSION-014", "RPC-SESSION-018")
 
 
 @dataclass
-class SessionState:
+class PredictedSession:
     name: str
     root: str
     """The session that was started, and of which this is a fork at any remove."""
     tools: list[str]
-    options: Step
+    options: ProgramStep
     """The step that started its root."""
     model: str = CHAT.model
     history: list[str] = field(default_factory=list)
-    """Words that the model must be sent, in order."""
-    perhaps: set[str] = field(default_factory=set)
-    """Words that it may be sent, such as those of a turn that failed."""
+    """Markers that the model must be sent, in order."""
+    optional_markers: set[str] = field(default_factory=set)
+    """Markers that it may be sent, such as those of a turn that failed."""
     granted: set[str] = field(default_factory=set)
     blame: dict[str, str] = field(default_factory=FIRST_BLAME.copy)
     """For each part of the state, the rule of the last step that had to set or to keep it."""
@@ -43,12 +43,12 @@ class SessionState:
     refused: set[str] = field(default_factory=set)
 
     def kept_by(self, rule: str, *parts: str) -> None:
-        """A part that only an undocumented rule has kept so far cannot convict a documented one."""
+        """A part that only an undocumented rule has kept so far cannot fail a documented one."""
         self.blame.update({part: rule for part in parts if self.blame[part] not in _UNDOCUMENTED_KEEPING})
 
 
 @dataclass
-class CallState:
+class PredictedCall:
     name: str
     session: str
     tool: str
@@ -60,8 +60,8 @@ class CallState:
 
 
 @dataclass
-class TurnState:
-    session: SessionState
+class PredictedTurn:
+    session: PredictedSession
     replies: list[Any]
     """What the model has still to do, before a final answer."""
     question: str
@@ -69,49 +69,49 @@ class TurnState:
     rule: str = "RPC-TURN-007"
     """To blame if it does not complete."""
     held: bool = False
-    calls: list[CallState] = field(default_factory=list)
-    news: dict[str, str] = field(default_factory=dict)
-    """Words that the next request must have, each with the rule that says so."""
+    calls: list[PredictedCall] = field(default_factory=list)
+    new_markers: dict[str, str] = field(default_factory=dict)
+    """Markers that the next request must have, each with the rule that says so."""
     disturbed: bool = False
     """It was steered at a moment of which the docs say nothing."""
 
 
 @dataclass(frozen=True)
-class Asks:
+class ModelAsked:
     """The model gets a request."""
 
-    session: SessionState
-    news: dict[str, str]
+    session: PredictedSession
+    new_markers: dict[str, str]
     results: dict[str, str]
     """The answer that it carries for each call."""
 
 
 @dataclass(frozen=True)
-class Holds:
+class HoldReached:
     """The model's reply reaches a hold."""
 
 
 @dataclass(frozen=True)
-class Prompts:
-    call: CallState
+class PromptRaised:
+    call: PredictedCall
     rule: str
 
 
 @dataclass(frozen=True)
-class Requests:
-    calls: list[CallState]
+class CallsRequested:
+    calls: list[PredictedCall]
     rule: str
     unprompted: str | None
     """The rule that a prompt would break. None after `allow_always`, whose reach is disputed."""
 
 
 @dataclass(frozen=True)
-class Ends:
+class TurnEnded:
     stop_reason: str
     rule: str
 
 
-Event = Asks | Holds | Prompts | Requests | Ends
+Event = ModelAsked | HoldReached | PromptRaised | CallsRequested | TurnEnded
 
 
 @dataclass
@@ -121,7 +121,7 @@ class Prediction:
     reply: object = ACCEPTED
     """`ACCEPTED`, a `Refusal`, or None where the step has no reply or any will do."""
     events: list[Event] = field(default_factory=list)
-    word: str = UNHEARD
-    """What the step says: a turn's input, a steer or an answer."""
+    marker: str = REFUSED_MARKER
+    """The step's text: a turn's input, a steer or an answer."""
     script: list[Any] = field(default_factory=list)
     """For a turn that starts: the model's replies, without the calls that cannot be made, and its final answer."""

@@ -1,17 +1,17 @@
-"""Programs over several sessions, held against the model of the runtime."""
+"""Programs over several sessions, compared with the oracle's predictions."""
 
 from __future__ import annotations
 
 from collections.abc import Iterator
 from typing import Any
 
-from jan_conformance.generate.oracle.runtime import Runtime
-from jan_conformance.generate.oracle.steps import METHODS, Step, is_step
-from jan_conformance.generate.shrink import renamed
-from jan_conformance.generate.strategies.draw import distinct, runs_of
-from jan_conformance.generate.strategies.programs import MAX_STEPS, ProgramWriter
-from jan_conformance.generate.subjects.performance import Performance
-from jan_conformance.generate.trial import Subject, Trial, show
+from jan_conformance.generate.draw import distinct, runs_of
+from jan_conformance.generate.programs.executor import Executor
+from jan_conformance.generate.programs.oracle import Oracle
+from jan_conformance.generate.programs.steps import VERBS, ProgramStep, is_step
+from jan_conformance.generate.programs.strategy import MAX_STEPS, ProgramWriter
+from jan_conformance.generate.property import Property, PropertyRun, show
+from jan_conformance.generate.values import renamed
 from jan_conformance.judge.case import broken_basic
 from jan_conformance.protocol.reply import ACCEPTED
 
@@ -23,12 +23,12 @@ _ANSWERED = (
 )
 
 
-class Programs(Subject):
+class Programs(Property):
     """An example is a list of steps."""
 
     per_process = 10
     kinds = (
-        *(f"step: {verb}" for verb in METHODS),
+        *(f"step: {verb}" for verb in VERBS),
         *(f"reply: {reply}" for reply in _REPLIES),
         *(f"answered: {situation}" for situation in _ANSWERED),
         *(f"turn: {ending}" for ending in ("completed", "error", "interrupted")),
@@ -41,10 +41,10 @@ class Programs(Subject):
         return isinstance(example, list) and bool(example) and all(map(is_step, example))
 
     def describe(self, example: Any) -> str:
-        runtime, lines = Runtime(), list[str]()
+        oracle, lines = Oracle(), list[str]()
         for step in example:
-            if predicted := runtime.apply(step):
-                words = [METHODS[step["do"]], *(step[key] for key in ("session", "call") if key in step)]
+            if predicted := oracle.apply(step):
+                words = [VERBS[step["do"]], *(step[key] for key in ("session", "call") if key in step)]
                 words += [f"{key} {show(value)}" for key, value in step.items() if key not in ("do", "session", "call")]
                 refusal = "" if predicted.reply in (None, ACCEPTED) else f"  -> {predicted.reply!r}"
                 lines.append(f"{len(lines) + 1}. {' '.join(words)}{refusal}")
@@ -52,10 +52,8 @@ class Programs(Subject):
 
     def shortcuts(self, example: Any) -> Iterator[Any]:
         """Do without a session or a pair of steps, or end on a step that only looks, and so cannot be to blame."""
-        last, sessions = (
-            example[-1],
-            sorted({step[key] for step in example for key in ("session", "as") if key in step}),
-        )
+        last = example[-1]
+        sessions = sorted({step[key] for step in example for key in ("session", "as") if key in step})
         if "session" in last:
             yield [*example[:-1], {"do": "turn", "session": last["session"]}]
             yield [*example[:-1], {"do": "resume", "session": last["session"]}]
@@ -70,12 +68,12 @@ class Programs(Subject):
                 for later in range(index + 2, min(index + 5, len(example)))
             )
 
-    async def run(self, trial: Trial, example: Any) -> None:
+    async def check(self, run: PropertyRun, example: Any) -> None:
         # The docs let a runtime make its calls one at a time, and then no program has two pending.
-        parallel_calls = not await broken_basic(trial.lab.worker, ["parallel calls"])
-        await Performance(trial, await trial.rpc(), Runtime(parallel_calls, trial.number)).play(example)
+        parallel_calls = not await broken_basic(run.lab.worker, ["parallel calls"])
+        await Executor(run, await run.rpc(), Oracle(parallel_calls, run.number)).execute(example)
 
 
-def _applicable(steps: list[Step]) -> list[Step]:
-    runtime = Runtime()
-    return [step for step in steps if runtime.apply(step)]
+def _applicable(steps: list[ProgramStep]) -> list[ProgramStep]:
+    oracle = Oracle()
+    return [step for step in steps if oracle.apply(step)]

@@ -9,7 +9,7 @@ from typing import Any
 from jan_conformance.provider import CHAT, SECOND
 from jan_conformance.spec.schemas import dig
 
-Step = dict[str, Any]
+ProgramStep = dict[str, Any]
 
 TOOLS = {"look": "read", "scan": "read", "move": "actuator", "poke": None}
 """The tools that a session can declare, with their capabilities."""
@@ -24,7 +24,7 @@ UNLISTED = "unlisted-model"
 DECISIONS = ("allow_once", "allow_always", "deny")
 ENDINGS = ("error", "broken stream")
 
-METHODS = {
+VERBS = {
     "start": "session/start",
     "list": "session/list",
     "resume": "session/resume",
@@ -69,7 +69,7 @@ def _is_reply(value: Any) -> bool:
 
 
 _REQUIRED: dict[str, dict[str, _Test]] = {
-    **{verb: {"session": _SESSION} for verb in METHODS},
+    **{verb: {"session": _SESSION} for verb in VERBS},
     **{verb: {} for verb in ("list", "release", "close")},
     **{verb: {"call": _CALL} for verb in ("answer", "decide")},
     "fork": {"session": _SESSION, "as": _SESSION},
@@ -90,7 +90,7 @@ _OPTIONAL: dict[str, dict[str, _Test]] = {
 
 
 def is_step(step: Any) -> bool:
-    if not isinstance(verb := dig(step, "do"), str) or verb not in METHODS:
+    if not isinstance(verb := dig(step, "do"), str) or verb not in VERBS:
         return False
     tests = {"do": bool, **_REQUIRED[verb], **_OPTIONAL.get(verb, {})}
     return _REQUIRED[verb].keys() <= step.keys() <= tests.keys() and all(tests[key](step[key]) for key in step)

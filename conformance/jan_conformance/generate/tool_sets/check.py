@@ -6,14 +6,13 @@ import math
 from collections.abc import Iterator
 from typing import Any
 
-from jan_conformance.generate.oracle import declarations as oracle
-from jan_conformance.generate.oracle.declarations import LIMITS, MALFORMED, Flaw, advertised
-from jan_conformance.generate.oracle.values import WHITE_SPACE
-from jan_conformance.generate.strategies.declarations import SPOILERS, flawed_sets, valid_sets
-from jan_conformance.generate.strategies.draw import distinct, values_of
-from jan_conformance.generate.subjects import tool_sets
-from jan_conformance.generate.subjects.tool_sets import ORDINARY_SIZE, echoed, host_names, own_tools, schemas_sent
-from jan_conformance.generate.trial import Subject, Trial
+from jan_conformance.generate.draw import distinct, values_of
+from jan_conformance.generate.property import Property, PropertyRun
+from jan_conformance.generate.tool_sets import common, oracle
+from jan_conformance.generate.tool_sets.common import ORDINARY_SIZE, echoed, host_names, own_tools, schemas_sent
+from jan_conformance.generate.tool_sets.oracle import LIMITS, MALFORMED, Flaw, advertised
+from jan_conformance.generate.tool_sets.strategy import FLAW_MAKERS, flawed_sets, valid_sets
+from jan_conformance.generate.values import WHITE_SPACE
 from jan_conformance.protocol.reply import ACCEPTED, Reply
 from jan_conformance.protocol.rpc import Rpc
 from jan_conformance.protocol.session import Session
@@ -28,7 +27,7 @@ _EXTRA_WEIGHT = {"reserved name": 5, "duplicate name": 10, "unknown key": 10}
 _NO_CONTROL = "outcome: not judged, since the set is refused without its flaw too"
 
 
-class _Declarations(Subject):
+class _Declarations(Property):
     """An example is `{"method": ..., "tools": [...]}`, with `"builtins": true` for a session that has Jan's own too."""
 
     flawed: bool
@@ -44,11 +43,11 @@ class _Declarations(Subject):
 
     def describe(self, example: Any) -> str:
         builtins = "" if "builtins" in example else " (builtins: false)"
-        return f"{example['method']}{builtins} with these tools:{tool_sets.listing(example['tools'])}"
+        return f"{example['method']}{builtins} with these tools:{common.listing(example['tools'])}"
 
     def shortcuts(self, example: Any) -> Iterator[Any]:
         yield {**example, "method": START}
-        yield from ({**example, "tools": tools} for tools in tool_sets.simpler_sets(example["tools"]))
+        yield from ({**example, "tools": tools} for tools in common.simpler_sets(example["tools"]))
 
     def _drawn(self, sets: Any, count: int, seed: str) -> Iterator[Json]:
         examples = sets.map(lambda tools: {"method": self._method, "tools": tools})
@@ -73,7 +72,7 @@ async def _declare(rpc: Rpc, session: Session | None, example: Json, entries: li
 
 class ValidSets(_Declarations):
     flawed = False
-    kinds = tool_sets.VALID_KINDS
+    kinds = common.VALID_KINDS
 
     def draw(self, count: int, seed: str) -> Iterator[Any]:
         mapped = count * 2 // 5
@@ -81,37 +80,37 @@ class ValidSets(_Declarations):
             for number, example in enumerate(self._drawn(valid_sets(is_mapped), share, seed)):
                 yield {**example, "builtins": True} if number % 5 == 4 else example
 
-    async def run(self, trial: Trial, example: Any) -> None:
-        rpc, entries = await trial.rpc(), oracle.expand(example["tools"])
-        trial.kinds.update(tool_sets.kinds_of(entries))
-        session, silent = await _session_before(rpc, example, entries), oracle.silent_rule(entries)
+    async def check(self, run: PropertyRun, example: Any) -> None:
+        rpc, entries = await run.rpc(), oracle.expand(example["tools"])
+        run.kinds.update(common.kinds_of(entries))
+        session, undocumented = await _session_before(rpc, example, entries), oracle.undocumented_rule(entries)
         large = LIMITS if len(entries) > ORDINARY_SIZE else None
-        trial.rule = silent or large or ("RPC-SESSION-012" if session else "RPC-TOOLS-015")
+        run.rule = undocumented or large or ("RPC-SESSION-012" if session else "RPC-TOOLS-015")
         reply = await _declare(rpc, session, example, entries)
-        if not trial.replied(trial.rule, "the reply to a valid set", reply, ACCEPTED):
+        if not run.replied(run.rule, "the reply to a valid set", reply, ACCEPTED):
             return
-        agreement = _Agreement(trial, entries, reply, replaced=session is not None)
+        accepted = _AcceptedSet(run, entries, reply, replaced=session is not None)
         session = session or Session(rpc, rpc.result_of(START, reply, id_key="sessionId"))
-        if agreement.in_the_result("builtins" in example) and await agreement.with_the_provider(session):
-            await agreement.in_later_replies(session)
-            agreement.in_detail()
+        if accepted.in_the_result("builtins" in example) and await accepted.with_the_provider(session):
+            await accepted.in_later_replies(session)
+            accepted.in_detail()
 
 
-class _Agreement:
+class _AcceptedSet:
     """Everything that shows an accepted set must show what was sent."""
 
-    def __init__(self, trial: Trial, entries: list[Json], reply: Reply, replaced: bool) -> None:
-        self._trial, self._entries, self._reply = trial, entries, reply
-        self._silent = oracle.silent_rule(entries)
+    def __init__(self, run: PropertyRun, entries: list[Json], reply: Reply, replaced: bool) -> None:
+        self._run, self._entries, self._reply = run, entries, reply
+        self._undocumented = oracle.undocumented_rule(entries)
         # Shrinking tries `session/start` instead, so what is left for `session/tools/set` is that method's alone.
-        self._rule = self._silent or ("RPC-SESSION-012" if replaced else None)
+        self._rule = self._undocumented or ("RPC-SESSION-012" if replaced else None)
         self._tools, self._specs = dig(reply.result, "tools"), dig(reply.result, "toolSpecs")
         self._names = sorted(map(advertised, oracle.names(entries)))
         self._schemas = schemas_sent(entries)
         self._echoed = echoed(self._specs, entries)
 
     def _equal(self, rule: str, what: str, got: Any, expected: Any) -> bool:
-        return self._trial.equal(self._rule or rule, what, got, expected, self._reply.entry)
+        return self._run.equal(self._rule or rule, what, got, expected, self._reply.entry)
 
     def in_the_result(self, builtins: bool) -> bool:
         specified = sorted(name for name, specs in self._echoed.items() for _ in specs)
@@ -120,41 +119,41 @@ class _Agreement:
             and self._equal("RPC-TOOLS-005", "the tools in `toolSpecs`", specified, self._names)
         ):
             return False
-        if not (builtins or self._silent):
-            self._trial.equal("RPC-TOOLS-003", "Jan's own tools", own_tools(self._tools), [], self._reply.entry)
+        if not (builtins or self._undocumented):
+            self._run.equal("RPC-TOOLS-003", "Jan's own tools", own_tools(self._tools), [], self._reply.entry)
         schemas = {name: dig(self._echoed[name][0], "parameters") for name in self._schemas}
         return self._equal("RPC-TOOLS-005", "`parameters` in `toolSpecs`", schemas, self._schemas)
 
     async def with_the_provider(self, session: Session) -> bool:
-        trial, model = self._trial, self._trial.lab.model
-        trial.rule = rule = self._rule or "RPC-TOOLS-002"
-        await (await trial.start_turn(session)).completed()
+        run, model = self._run, self._run.lab.model
+        run.rule = rule = self._rule or "RPC-TOOLS-002"
+        await (await run.start_turn(session)).completed()
         request = model.last
-        entry = trial.lab.supervisor.transcript.entries[request.index]
+        entry = run.lab.supervisor.transcript.entries[request.index]
         schemas = {str(tool["name"]): tool["parameters"] for tool in request.tools}
         offered, listed = sorted(request.tool_names), sorted(map(str, self._tools or ()))
-        return trial.equal(rule, "the tools offered to the model", offered, listed, entry) and trial.equal(
+        return run.equal(rule, "the tools offered to the model", offered, listed, entry) and run.equal(
             rule, "`parameters` at the model", {name: schemas[name] for name in self._schemas}, self._schemas, entry
         )
 
     async def in_later_replies(self, session: Session) -> None:
-        trial, silent = self._trial, self._silent
-        trial.rule = silent or "RPC-SESSION-005"
+        run, undocumented = self._run, self._undocumented
+        run.rule = undocumented or "RPC-SESSION-005"
         count = dig(await session.rpc.sessions(), session.id, "hostTools")
-        trial.equal(trial.rule, "`hostTools` in session/list", count, len(self._entries))
-        trial.rule = silent or "RPC-SESSION-011"
+        run.equal(run.rule, "`hostTools` in session/list", count, len(self._entries))
+        run.rule = undocumented or "RPC-SESSION-011"
         current = await session.call("session/tools/get")
         got = {"tools": host_names(current.get("tools")), "toolSpecs": echoed(current.get("toolSpecs"), self._entries)}
-        trial.equal(trial.rule, "session/tools/get", got, {"tools": self._names, "toolSpecs": self._echoed})
+        run.equal(run.rule, "session/tools/get", got, {"tools": self._names, "toolSpecs": self._echoed})
 
     def in_detail(self) -> None:
         """What only upstream's tests and source say about a spec."""
-        trial, entry = self._trial, self._reply.entry
+        run, entry = self._run, self._reply.entry
         if not self._entries:
             return
         where = sorted(str(dig(spec, "function", "name")) for spec in self._specs or ())
-        if not self._silent:
-            trial.equal("RPC-TOOLS-006", "`function.name` in `toolSpecs`", where, self._names, entry)
+        if not self._undocumented:
+            run.equal("RPC-TOOLS-006", "`function.name` in `toolSpecs`", where, self._names, entry)
         expected = {
             advertised(each["name"]): {
                 "description": each.get("description", "").strip(WHITE_SPACE),
@@ -163,59 +162,57 @@ class _Agreement:
             for each in self._entries
         }
         specs = {name: {key: self._echoed[name][0].get(key) for key in fields} for name, fields in expected.items()}
-        if trial.equal("RPC-TOOLS-020", "descriptions and defaults in `toolSpecs`", specs, expected, entry):
-            told = {tool["name"]: tool["description"] or "" for tool in trial.lab.model.last.tools}
+        if run.equal("RPC-TOOLS-020", "descriptions and defaults in `toolSpecs`", specs, expected, entry):
+            told = {tool["name"]: tool["description"] or "" for tool in run.lab.model.last.tools}
             said = {name: fields["description"] for name, fields in expected.items()}
-            trial.equal("RPC-TOOLS-020", "descriptions at the model", {name: told[name] for name in said}, said)
+            run.equal("RPC-TOOLS-020", "descriptions at the model", {name: told[name] for name in said}, said)
 
 
 class FlawedSets(_Declarations):
     flawed = True
-    kinds = (*(f"flaw: {kind}" for kind in SPOILERS), *(f"position: {each}" for each in ("first", "middle", "last")))
+    kinds = (*(f"flaw: {kind}" for kind in FLAW_MAKERS), *(f"position: {each}" for each in ("first", "middle", "last")))
 
     def draw(self, count: int, seed: str) -> Iterator[Any]:
         """Every flaw gets a share, and the documented ones a larger."""
-        weights = {flaw: _EXTRA_WEIGHT.get(flaw, 1) for flaw in SPOILERS}
+        weights = {flaw: _EXTRA_WEIGHT.get(flaw, 1) for flaw in FLAW_MAKERS}
         for flaw, weight in weights.items():
             share = math.ceil(count * weight / sum(weights.values()))
             yield from self._drawn(flawed_sets(flaw), share, f"{seed}/{flaw}")
 
-    async def run(self, trial: Trial, example: Any) -> None:
-        rpc, entries = await trial.rpc(), oracle.expand(example["tools"])
+    async def check(self, run: PropertyRun, example: Any) -> None:
+        rpc, entries = await run.rpc(), oracle.expand(example["tools"])
         [flaw] = oracle.flaws(entries)
         position = "first" if flaw.index == 0 else "last" if flaw.index == len(entries) - 1 else "middle"
-        trial.kinds.update([f"flaw: {flaw.kind}", f"position: {position}"])
-        session, silent = (
-            await _session_before(rpc, example, entries),
-            oracle.silent_rule(oracle.repaired(entries, flaw)),
-        )
+        run.kinds.update([f"flaw: {flaw.kind}", f"position: {position}"])
+        session = await _session_before(rpc, example, entries)
+        undocumented = oracle.undocumented_rule(oracle.repaired(entries, flaw))
         documented = flaw.rule in (MALFORMED, *_DOCUMENTED_FLAWS)
-        trial.rule = rule = silent or ("RPC-SESSION-013" if session and documented else flaw.rule)
+        run.rule = rule = undocumented or ("RPC-SESSION-013" if session and documented else flaw.rule)
         before = await _state(rpc, session)
         reply = await _declare(rpc, session, example, entries)
         if not reply.accepted:
             after = await _state(rpc, session)
             if not (await _declare(rpc, session, example, oracle.repaired(entries, flaw))).accepted:
-                trial.kinds[_NO_CONTROL] += 1
+                run.kinds[_NO_CONTROL] += 1
                 return
-            unchanged = "RPC-SESSION-014" if session else silent or (MALFORMED if documented else rule)
-            trial.equal(unchanged, "the state after a refusal", after, before)
+            unchanged = "RPC-SESSION-014" if session else undocumented or (MALFORMED if documented else rule)
+            run.equal(unchanged, "the state after a refusal", after, before)
         symptom = "the reply to a flawed set"
         # The schema rules out a misshapen entry; that its refusal has a kind, only the source shows.
-        if trial.replied(rule, symptom, reply, INVALID_PARAMS if flaw.rule == MALFORMED else INVALID_TOOLS):
-            _check_wording(trial, entries, flaw, reply, silent)
+        if run.replied(rule, symptom, reply, INVALID_PARAMS if flaw.rule == MALFORMED else INVALID_TOOLS):
+            _check_wording(run, entries, flaw, reply, undocumented)
 
 
 async def _state(rpc: Rpc, session: Session | None) -> Any:
     return (await session.call("session/tools/get")).get("toolSpecs") if session else sorted(await rpc.sessions())
 
 
-def _check_wording(trial: Trial, entries: list[Any], flaw: Flaw, reply: Reply, silent: str | None) -> None:
+def _check_wording(run: PropertyRun, entries: list[Any], flaw: Flaw, reply: Reply, undocumented: str | None) -> None:
     if flaw.rule in _DOCUMENTED_FLAWS:
         named = oracle.names_the_problem(reply.message, entries, flaw)
-        trial.check(silent or "RPC-TOOLS-014", named, "a message that names the problem", reply, reply.entry)
+        run.check(undocumented or "RPC-TOOLS-014", named, "a message that names the problem", reply, reply.entry)
     elif flaw.rule == MALFORMED:
-        trial.replied(LIMITS, "the reply to a flawed set", reply, INVALID_TOOLS)
+        run.replied(LIMITS, "the reply to a flawed set", reply, INVALID_TOOLS)
     elif flaw.key == "capability":
         located = f"tools[{flaw.index}]" in reply.message
-        trial.check(silent or flaw.rule, located, "a message with tools[<index>]", reply, reply.entry)
+        run.check(undocumented or flaw.rule, located, "a message with tools[<index>]", reply, reply.entry)

@@ -1,6 +1,6 @@
-"""A model of the RPC runtime: from a program's steps, what each reply and each request to the model must be.
+"""From a program's steps: what each reply and each request to the model must be.
 
-It predicts only what is settled. Between steps the runtime is always at rest, waiting for the client or for a held
+It predicts only what is settled. Between steps the runtime is always waiting for the client or for a held
 reply, so nothing here depends on how Jan's threads interleave.
 """
 
@@ -10,53 +10,53 @@ import copy
 from collections.abc import Callable
 from typing import Any
 
-from jan_conformance.generate.oracle.state import (
+from jan_conformance.generate.programs.state import (
     FIRST_BLAME,
-    UNHEARD,
-    Asks,
-    CallState,
-    Ends,
+    REFUSED_MARKER,
+    CallsRequested,
     Event,
-    Holds,
+    HoldReached,
+    ModelAsked,
+    PredictedCall,
+    PredictedSession,
+    PredictedTurn,
     Prediction,
-    Prompts,
-    Requests,
-    SessionState,
-    TurnState,
+    PromptRaised,
+    TurnEnded,
 )
-from jan_conformance.generate.oracle.steps import ENDINGS, FLAWED_TOOL, MODELS, TOOLS, UNLISTED, Step
+from jan_conformance.generate.programs.steps import ENDINGS, FLAWED_TOOL, MODELS, TOOLS, UNLISTED, ProgramStep
 from jan_conformance.protocol.reply import ACCEPTED
 from jan_conformance.spec.errors import BUSY, INVALID_PARAMS, INVALID_TOOLS, NOT_PENDING, TURN_ACTIVE
 
 _BESIDE_A_TURN = "RPC-BUSY-007"
 
 
-class Runtime:
+class Oracle:
     def __init__(self, parallel_calls: bool = True, salt: int = 0) -> None:
-        """`salt` keeps this program's words apart from those of others in the same process."""
-        self.sessions: dict[str, SessionState] = {}
+        """`salt` keeps this program's markers apart from those of others in the same process."""
+        self.sessions: dict[str, PredictedSession] = {}
         self.archived: list[str] = []
-        self.calls: dict[str, CallState] = {}
-        self.turn: TurnState | None = None
+        self.calls: dict[str, PredictedCall] = {}
+        self.turn: PredictedTurn | None = None
         self.closed = False
-        self.words = [UNHEARD]
-        """Every word that has been said, in any session."""
+        self.markers = [REFUSED_MARKER]
+        """Every marker that has been sent, in any session."""
         self._parallel_calls, self._salt = parallel_calls, salt
 
-    def apply(self, step: Step) -> Prediction | None:
+    def apply(self, step: ProgramStep) -> Prediction | None:
         """Take a step. None, with no change, if it makes no sense now or two errors would compete for its reply."""
         if self.closed:
             return None
         name = step.get("session")
         if name is None or step["do"] == "start":
-            act: Callable[[Step], Prediction | None] = getattr(self, f"_{step['do']}")
+            act: Callable[[ProgramStep], Prediction | None] = getattr(self, f"_{step['do']}")
             return act(step)
         if name not in self.sessions:
             return self._no_session(step)
         session = self.sessions[name]
         if self.turn and self.turn.session is session:
             return self._busy(step, self.turn)
-        act_on: Callable[[Step, SessionState], Prediction | None] = getattr(self, f"_{step['do'].replace(' ', '_')}")
+        act_on: Callable[..., Prediction | None] = getattr(self, f"_{step['do'].replace(' ', '_')}")
         turn, predicted = self.turn, act_on(step, session)
         if predicted and predicted.reply is ACCEPTED:
             retried = "RPC-BUSY-003" if step["do"] in session.refused else predicted.rule
@@ -66,15 +66,15 @@ class Runtime:
             predicted.rule = _BESIDE_A_TURN
         return predicted
 
-    def _say(self, what: str) -> str:
-        """A word that no other contains, and that shares nothing with another for memory recall to find."""
-        self.words.append(f"{what}{len(self.words)}x{self._salt}x")
-        return self.words[-1]
+    def _new_marker(self, what: str) -> str:
+        """A text that no other contains, and that shares nothing with another for memory recall to find."""
+        self.markers.append(f"{what}{len(self.markers)}x{self._salt}x")
+        return self.markers[-1]
 
     def _is_new(self, name: str) -> bool:
         return name not in self.sessions and name not in self.archived
 
-    def _no_session(self, step: Step) -> Prediction | None:
+    def _no_session(self, step: ProgramStep) -> Prediction | None:
         if self.turn and step["do"] == "turn":
             return None
         archived = step["session"] in self.archived
@@ -86,7 +86,7 @@ class Runtime:
             return None
         return Prediction("a session that is archived or was never started", rule, INVALID_PARAMS)
 
-    def _busy(self, step: Step, turn: TurnState) -> Prediction | None:
+    def _busy(self, step: ProgramStep, turn: PredictedTurn) -> Prediction | None:
         situation, session = "a session whose turn is running", turn.session
         match step["do"]:
             case "set tools" | "set model" | "reset" if not _is_flawed(step):
@@ -110,33 +110,33 @@ class Runtime:
                 )
         return None
 
-    def _steered(self, turn: TurnState) -> Prediction:
-        turn.session.perhaps.add(word := self._say("steer"))
+    def _steered(self, turn: PredictedTurn) -> Prediction:
+        turn.session.optional_markers.add(marker := self._new_marker("steer"))
         if any(each.state == "pending" for each in turn.calls):
-            turn.news[word] = "RPC-TURN-015"
-            return Prediction("a turn that waits for the host", "RPC-TURN-015", word=word)
+            turn.new_markers[marker] = "RPC-TURN-015"
+            return Prediction("a turn that waits for the host", "RPC-TURN-015", marker=marker)
         turn.disturbed = True
-        return Prediction("a turn that waits for the model or a decision", "RPC-TURN-020", word=word)
+        return Prediction("a turn that waits for the model or a decision", "RPC-TURN-020", marker=marker)
 
-    def _start(self, step: Step) -> Prediction | None:
+    def _start(self, step: ProgramStep) -> Prediction | None:
         name, rule = step["session"], "RPC-TOOLS-009" if _is_flawed(step) else "RPC-SESSION-002"
         if not self._is_new(name):
             return None
         if _is_flawed(step):
             return Prediction("a flawed declaration", _BESIDE_A_TURN if self.turn else rule, INVALID_TOOLS)
-        self.sessions[name] = SessionState(name, name, step.get("tools", []), step)
+        self.sessions[name] = PredictedSession(name, name, step.get("tools", []), step)
         return Prediction("a new session", _BESIDE_A_TURN if self.turn else rule)
 
-    def _list(self, _: Step) -> Prediction:
+    def _list(self, _: ProgramStep) -> Prediction:
         return Prediction("the process", _BESIDE_A_TURN if self.turn else "RPC-SESSION-030")
 
-    def _resume(self, _: Step, session: SessionState) -> Prediction:
+    def _resume(self, _: ProgramStep, session: PredictedSession) -> Prediction:
         return Prediction("an idle session", "RPC-SESSION-007")
 
-    def _get_tools(self, _: Step, session: SessionState) -> Prediction:
+    def _get_tools(self, _: ProgramStep, session: PredictedSession) -> Prediction:
         return Prediction("an idle session", "RPC-SESSION-011")
 
-    def _fork(self, step: Step, session: SessionState) -> Prediction | None:
+    def _fork(self, step: ProgramStep, session: PredictedSession) -> Prediction | None:
         if not self._is_new(step["as"]):
             return None
         fork = self.sessions[step["as"]] = copy.deepcopy(session)
@@ -146,11 +146,11 @@ class Runtime:
         session.kept_by("RPC-SESSION-023", *FIRST_BLAME)
         return Prediction("an idle session", "RPC-SESSION-022")
 
-    def _archive(self, _: Step, session: SessionState) -> Prediction:
+    def _archive(self, _: ProgramStep, session: PredictedSession) -> Prediction:
         self.archived.append(self.sessions.pop(session.name).name)
         return Prediction("an idle session", "RPC-SESSION-009")
 
-    def _set_tools(self, step: Step, session: SessionState) -> Prediction:
+    def _set_tools(self, step: ProgramStep, session: PredictedSession) -> Prediction:
         if _is_flawed(step):
             session.blame["tools"] = "RPC-SESSION-014"
             return Prediction("a flawed declaration", "RPC-SESSION-013", INVALID_TOOLS)
@@ -159,7 +159,7 @@ class Runtime:
         session.blame.update(tools="RPC-SESSION-012", builtins=builtins)
         return Prediction("an idle session", "RPC-SESSION-012")
 
-    def _set_model(self, step: Step, session: SessionState) -> Prediction:
+    def _set_model(self, step: ProgramStep, session: PredictedSession) -> Prediction:
         if _is_flawed(step):
             session.blame["model"] = "RPC-SESSION-018"
             return Prediction("a model that no provider lists", "RPC-SESSION-017", INVALID_PARAMS)
@@ -168,31 +168,33 @@ class Runtime:
         session.blame["model"] = rule
         return Prediction("an idle session", rule)
 
-    def _reset(self, _: Step, session: SessionState) -> Prediction:
-        session.history, session.perhaps = [], set()
+    def _reset(self, _: ProgramStep, session: PredictedSession) -> Prediction:
+        session.history, session.optional_markers = [], set()
         session.kept_by("RPC-SESSION-021", "tools", "model", "history", "builtins")
         return Prediction("an idle session", "RPC-SESSION-021")
 
-    def _steer(self, _: Step, session: SessionState) -> Prediction:
+    def _steer(self, _: ProgramStep, session: PredictedSession) -> Prediction:
         return Prediction("an idle session", "RPC-TURN-016", INVALID_PARAMS)
 
     _interrupt = _steer
 
-    def _turn(self, step: Step, session: SessionState) -> Prediction | None:
+    def _turn(self, step: ProgramStep, session: PredictedSession) -> Prediction | None:
         if self.turn:
             return Prediction("a session beside the one whose turn is running", "RPC-BUSY-006", BUSY)
-        script = self._playable(step.get("model", []), session)
-        question = self._say("ask")
-        turn = self.turn = TurnState(session, list(script), question, self._say("reply"))
-        turn.news[question] = "RPC-TURN-001"
+        script = self._possible_replies(step.get("model", []), session)
+        question = self._new_marker("ask")
+        turn = self.turn = PredictedTurn(session, list(script), question, self._new_marker("reply"))
+        turn.new_markers[question] = "RPC-TURN-001"
         if session.interrupted:
             turn.rule = "RPC-INTERRUPT-006"
         rule = "RPC-INTERRUPT-006" if session.interrupted else "RPC-TURN-001"
         session.interrupted = False
-        session.perhaps.add(question)
-        return Prediction("an idle session", rule, events=self._ask(turn), word=question, script=[*script, turn.answer])
+        session.optional_markers.add(question)
+        return Prediction(
+            "an idle session", rule, events=self._ask(turn), marker=question, script=[*script, turn.answer]
+        )
 
-    def _playable(self, replies: list[Any], session: SessionState) -> list[Any]:
+    def _possible_replies(self, replies: list[Any], session: PredictedSession) -> list[Any]:
         """Only `read` tools are called together, since only the source says in which order other calls are made."""
         script: list[Any] = []
         used = set(self.calls)
@@ -208,58 +210,60 @@ class Runtime:
                 break
         return script
 
-    def _ask(self, turn: TurnState) -> list[Event]:
+    def _ask(self, turn: PredictedTurn) -> list[Event]:
         results = {each.name: each.result for each in turn.calls if each.state == "answered"}
-        asks = Asks(copy.deepcopy(turn.session), turn.news, results)
-        turn.news, turn.calls = {}, []
+        asks = ModelAsked(copy.deepcopy(turn.session), turn.new_markers, results)
+        turn.new_markers, turn.calls = {}, []
         return [asks, *self._reply(turn)]
 
-    def _reply(self, turn: TurnState) -> list[Event]:
+    def _reply(self, turn: PredictedTurn) -> list[Event]:
         if not turn.replies:
-            turn.session.perhaps.add(turn.answer)
-            turn.session.history += [turn.question] + [turn.answer] * (not turn.disturbed)
+            turn.session.optional_markers.add(turn.answer)
+            turn.session.history.append(turn.question)
+            if not turn.disturbed:
+                turn.session.history.append(turn.answer)
             return [self._end("completed", turn.rule)]
         reply = turn.replies.pop(0)
         turn.held = reply == "hold"
         if turn.held:
-            return [Holds()]
+            return [HoldReached()]
         if not isinstance(reply, dict):
             return [self._end("error", "RPC-TURN-009")]
-        turn.calls = [CallState(name, turn.session.name, tool, "pending") for name, tool in reply.items()]
+        turn.calls = [PredictedCall(name, turn.session.name, tool, "pending") for name, tool in reply.items()]
         self.calls.update({each.name: each for each in turn.calls})
         return [self._gate(turn.session, turn.calls)]
 
-    def _gate(self, session: SessionState, calls: list[CallState]) -> Event:
+    def _gate(self, session: PredictedSession, calls: list[PredictedCall]) -> Event:
         first, kept = calls[0], session.blame["permissions"]
         if TOOLS[first.tool] == "read":
-            return Requests(calls, "RPC-CALL-001", "RPC-PERMISSION-003")
+            return CallsRequested(calls, "RPC-CALL-001", "RPC-PERMISSION-003")
         if "permissions" in session.options:
-            return Requests(calls, "RPC-CALL-001", kept or "RPC-PERMISSION-004")
+            return CallsRequested(calls, "RPC-CALL-001", kept or "RPC-PERMISSION-004")
         if first.tool in session.granted:
-            return Requests(calls, "RPC-CALL-001", None)
+            return CallsRequested(calls, "RPC-CALL-001", None)
         first.state, first.had_prompt, first.requested = "prompted", True, False
-        return Prompts(first, (kept or "RPC-PERMISSION-001") if TOOLS[first.tool] else "RPC-PERMISSION-002")
+        return PromptRaised(first, (kept or "RPC-PERMISSION-001") if TOOLS[first.tool] else "RPC-PERMISSION-002")
 
-    def _end(self, stop_reason: str, rule: str) -> Ends:
+    def _end(self, stop_reason: str, rule: str) -> TurnEnded:
         assert self.turn
         for each in self.turn.calls:
             each.state = "withdrawn" if each.state in ("prompted", "pending") else each.state
         self.turn = None
-        return Ends(stop_reason, rule)
+        return TurnEnded(stop_reason, rule)
 
-    def _release(self, _: Step) -> Prediction | None:
+    def _release(self, _: ProgramStep) -> Prediction | None:
         if not (self.turn and self.turn.held):
             return None
         return Prediction("a held reply", self.turn.rule, None, self._reply(self.turn))
 
-    def _answer(self, step: Step) -> Prediction:
+    def _answer(self, step: ProgramStep) -> Prediction:
         made, turn = self.calls.get(step["call"]), self.turn
         if made and turn and made.state == "pending":
-            made.state, made.result = "answered", self._say("result")
-            turn.session.perhaps.add(made.result)
+            made.state, made.result = "answered", self._new_marker("result")
+            turn.session.optional_markers.add(made.result)
             settled = all(each.state == "answered" for each in turn.calls)
             return Prediction(
-                "a pending call", "RPC-CALL-004", events=self._ask(turn) if settled else [], word=made.result
+                "a pending call", "RPC-CALL-004", events=self._ask(turn) if settled else [], marker=made.result
             )
         if not (made and made.requested):
             return Prediction("a call that was never issued", "RPC-CALL-015", NOT_PENDING)
@@ -268,7 +272,7 @@ class Runtime:
         rule = "RPC-CALL-013" if made.state == "answered" else "RPC-CALL-014"
         return Prediction(f"a call that was {made.state}", rule, NOT_PENDING)
 
-    def _decide(self, step: Step) -> Prediction:
+    def _decide(self, step: ProgramStep) -> Prediction:
         made, turn = self.calls.get(step["call"]), self.turn
         if not turn:
             return Prediction("a prompt while no turn runs", "RPC-PERMISSION-012", INVALID_PARAMS)
@@ -282,14 +286,14 @@ class Runtime:
         if step.get("decision") == "allow_always":
             turn.session.granted.add(made.tool)
         made.state, made.requested, rule = "pending", True, "RPC-PERMISSION-007"
-        return Prediction("an open prompt", rule, events=[Requests([made], rule, rule)])
+        return Prediction("an open prompt", rule, events=[CallsRequested([made], rule, rule)])
 
-    def _close(self, _: Step) -> Prediction:
+    def _close(self, _: ProgramStep) -> Prediction:
         self.closed = True
         if not self.turn:
             return Prediction("an idle process", "RPC-SHUTDOWN-001", None)
         return Prediction("a running turn", "RPC-SHUTDOWN-001", None, [self._end("interrupted", "RPC-SHUTDOWN-003")])
 
 
-def _is_flawed(step: Step) -> bool:
+def _is_flawed(step: ProgramStep) -> bool:
     return FLAWED_TOOL in step.get("tools", ()) or step.get("model") == UNLISTED

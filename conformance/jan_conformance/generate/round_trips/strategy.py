@@ -6,9 +6,9 @@ from typing import Any
 
 from hypothesis import strategies as st
 
-from jan_conformance.generate.strategies import values
-from jan_conformance.generate.strategies.declarations import tool_list
-from jan_conformance.generate.strategies.values import OBJECTS, TEXT, Draw
+from jan_conformance.generate import strategies
+from jan_conformance.generate.strategies import OBJECTS, TEXT, Draw
+from jan_conformance.generate.tool_sets.strategy import tool_list
 from jan_conformance.protocol.values import Json, image, text_part
 
 _IMAGES = st.builds(
@@ -18,7 +18,7 @@ _IMAGES = st.builds(
 )
 _TEXT_PARTS = TEXT.map(text_part)
 _SOME_PARTS = st.lists(_TEXT_PARTS | _IMAGES, max_size=2)
-_CONTENT = values.either(
+_CONTENT = strategies.either(
     TEXT,
     st.builds("{}{}{}".format, TEXT, TEXT, TEXT),
     st.lists(_TEXT_PARTS, min_size=1, max_size=3),
@@ -32,13 +32,13 @@ def round_trips(draw: Draw) -> Json:
     """The called tool has neighbours with similar names, which its call must not be mistaken for."""
     tools = tool_list(draw, draw(st.integers(1, 3)), mapped=draw(_ONE_IN_FIVE)) or [{"name": "a"}]
     called = draw(st.integers(0, len(tools) - 1))
-    schema = values.object_schema(draw)
-    arguments = values.instance(draw, schema)
+    schema = strategies.object_schema(draw)
+    arguments = strategies.instance(draw, schema)
     example: dict[str, Any] = {
         "before": tools[:called],
         "tool": {**tools[called], "parameters": schema},
         "after": tools[called + 1 :],
-        "arguments": values.spoiled(draw, arguments) if draw(st.integers(0, 2)) == 2 else arguments,
+        "arguments": strategies.mutated(draw, arguments) if draw(st.integers(0, 2)) == 2 else arguments,
         "content": draw(_CONTENT),
     }
     if draw(st.booleans()):

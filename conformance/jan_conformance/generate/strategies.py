@@ -8,7 +8,7 @@ from typing import Any
 
 from hypothesis import strategies as st
 
-from jan_conformance.generate.oracle.values import type_of
+from jan_conformance.generate.values import type_of
 
 Draw = st.DrawFn
 
@@ -169,12 +169,12 @@ def instance(draw: Draw, schema: Any) -> Any:
     return draw(ANYTHING)
 
 
-def spoiled(draw: Draw, value: Any) -> Any:
+def mutated(draw: Draw, value: Any) -> Any:
     """`value` with one small change somewhere inside, of the kind that crosses a schema's limit."""
     if isinstance(value, dict | list) and value and draw(_SIZES):
         key = draw(st.sampled_from(list(value) if isinstance(value, dict) else range(len(value))))
         copy = value.copy()
-        copy[key] = spoiled(draw, value[key])
+        copy[key] = mutated(draw, value[key])
         return copy
     nearby: list[Any] = [draw(_SCALARS)]
     if isinstance(value, dict):

@@ -1,0 +1,1 @@
+"""Params that break the binary's own schema."""

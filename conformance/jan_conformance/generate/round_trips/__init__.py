@@ -1,0 +1,1 @@
+"""A model's call of a host tool, and the host's answer."""

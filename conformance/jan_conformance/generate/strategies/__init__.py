@@ -1,1 +1,0 @@
-"""Hypothesis strategies. Nothing outside `generate` imports them until a generated case runs."""

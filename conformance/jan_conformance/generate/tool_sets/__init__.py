@@ -1,0 +1,1 @@
+"""Sets of host-tool declarations, valid or with one flaw, on both transports."""
