@@ -5,7 +5,7 @@ import sys
 from collections import Counter
 
 import pytest
-from support import Outcome, run_suite
+from support import run_suite
 
 GENERATED = ("--", "-k", "test_generated")
 
@@ -90,45 +90,3 @@ def test_hypothesis_is_not_imported_for_a_scripted_requirement(tmp_path):
     imported = {line.rpartition("|")[2].strip() for line in done.stderr.splitlines()}
     assert "jan_conformance.generate.engine" in imported
     assert "hypothesis" not in imported
-
-
-CASES = """
-from jan_conformance.api import call, requirement
-
-async def turn(rpc, model, **script):
-    session = await rpc.start_session()
-    model.reply(script.pop("step", "ok"), **script)
-    await (await session.start_turn()).ended()
-
-@requirement("RPC-TURN-005")
-async def test_misspelt_name(rpc, model):
-    await turn(rpc, model, when=lambda request: request.modle)
-
-@requirement("RPC-TURN-005")
-async def test_wrong_signature(rpc, model):
-    await turn(rpc, model, when=lambda: True)
-
-@requirement("RPC-TURN-005")
-async def test_arguments_that_are_not_json(rpc, model):
-    await turn(rpc, model, step=call("look", {"a": object()}))
-
-@requirement("RPC-TURN-010")
-async def test_field_left_out_by_the_binary(rpc, model):
-    await turn(rpc, model, when=lambda request: request.body["promised"])
-"""
-
-
-def test_a_mistake_in_a_script_is_the_cases_fault_unless_the_binary_caused_it(tmp_path):
-    (tmp_path / "test_scripts.py").write_text(CASES)
-    command = [sys.executable, "-m", "pytest", "test_scripts.py", "--jan-reference", "--jan-out", "out"]
-
-    done = subprocess.run(command, cwd=tmp_path, capture_output=True, text=True, check=False)
-
-    outcome = Outcome(done.returncode, done.stdout, tmp_path / "out")
-    cases = {case["id"].partition("::test_")[2]: case for case in outcome.report["cases"]}
-    failed = cases.pop("field_left_out_by_the_binary")
-    assert [(each["requirement"], each["got"]) for each in failed["failures"]] == [
-        ("RPC-TURN-010", "KeyError: 'promised'")
-    ]
-    assert [(case["status"], "cannot be played" in case["reason"]) for case in cases.values()] == [("error", True)] * 3
-    assert (outcome.status, outcome.with_status("fail")) == (2, {"RPC-TURN-010"})

@@ -73,8 +73,7 @@ def _wrong_type(error: BaseException, stack: traceback.StackSummary) -> Read | N
     It was read on the line that failed, or it is a null that the case had no reason to expect.
     """
     lines = {(place.filename, place.lineno) for place in stack}
-    read: Read
-    for read in reversed(READS.recent):
+    for read in list(READS.recent)[::-1]:
         near = (read.file, read.line) in lines or (read.required and read.value is None)
         if type(read.value) not in _JSON_TYPES or not (near or isinstance(read.value, ReceivedDict | ReceivedList)):
             continue
