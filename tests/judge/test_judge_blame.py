@@ -49,7 +49,7 @@ FINDINGS = {
     "string_for_an_object": ([TURN, "turn.events('done')[0]['type']['name']"], "a string", "item/done"),
     "array_for_an_object": (["(await rpc.start_session()).started['tools'].get('a')"], "an array", "result"),
     "missing_in_a_script": (
-        ["await finished(rpc, model, when=lambda asked: asked.body['promised'])"],
+        ["await finished(rpc, model, when=lambda got: got.body['promised'])"],
         '"model"',
         "POST",
     ),
