@@ -199,6 +199,20 @@ def hostile_version():
 
 
 @serves("cli", "agent", "rpc-schema")
+def backtracking_schema():
+    import json
+
+    from jan_conformance.reference import schemas
+
+    pattern = {"pattern": "^((((((((.*)*)*)*)*)*)*)*)*!"}
+    document = schemas.rpc_schema()
+    for branch in document["events"]["oneOf"]:
+        branch["propertyNames"] = pattern
+    document["requests"]["session/start"]["properties"]["systemPrompt"] = pattern
+    write(json.dumps(document).encode())
+
+
+@serves("cli", "agent", "rpc-schema")
 def broken_schema():
     write(b"{not json\n")
 

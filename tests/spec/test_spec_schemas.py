@@ -4,6 +4,7 @@ import signal
 import time
 
 import pytest
+from harness_tools import failures
 
 from jan_conformance.spec import schemas
 from jan_conformance.spec.schemas import Records, Schema, referent
@@ -81,3 +82,11 @@ def test_a_reference_is_followed_within_its_document(reference, target):
     root = {"$defs": {"a/b": {"title": "slash"}, "a b": {"title": "space"}}, "oneOf": [{"$anchor": "first"}]}
 
     assert referent({"$ref": reference}, root) == target
+
+
+def test_a_run_on_a_binary_whose_schema_backtracks_ends_and_the_rule_on_events_fails(place):
+    only = ("--only", "RPC-TURN-007,RPC-SCHEMA-003", "--", "-k", "test_basic")
+    outcome = place.run("--binary", place.fake("backtracking_schema"), "-n", "0", *only)
+
+    assert outcome.status == 1, outcome.output
+    assert "cannot be applied within" in failures(outcome)["RPC-SCHEMA-003"]

@@ -32,6 +32,7 @@ from jan_conformance.report.codec import to_json
 from jan_conformance.results import CaseResult
 from jan_conformance.spec.features import detect
 from jan_conformance.spec.schemas import BinarySchemas
+from jan_conformance.spec.time_limit import serve_until
 from jan_conformance.transcript.received import READS
 
 T = TypeVar("T")
@@ -81,7 +82,7 @@ class Runner:
 
         future = self.portal.start_task_soon(guarded)
         try:
-            returned = future.result()
+            returned = serve_until(future)
         finally:
             future.cancel()
         if isinstance(returned, BaseException):

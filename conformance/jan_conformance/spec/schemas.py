@@ -5,15 +5,17 @@ from __future__ import annotations
 import contextlib
 import functools
 import time
-from collections.abc import Iterator
-from typing import Any
+from collections.abc import Callable, Iterator
+from typing import Any, TypeVar
 
 from jsonschema import Draft202012Validator, ValidationError
 from jsonschema.exceptions import best_match
 from referencing import Registry
 from referencing.jsonschema import DRAFT202012
 
-from jan_conformance.spec.time_limit import OutOfTime, time_limit
+from jan_conformance.spec.time_limit import OutOfTime, on_main_thread, time_limit
+
+T = TypeVar("T")
 
 MAX_SECONDS = 3.0
 """Of CPU time, for one use of a schema. Applying one of Jan's takes about a millisecond."""
@@ -56,14 +58,16 @@ class _Budget:
     def __init__(self) -> None:
         self._left = MAX_SECONDS
 
-    @contextlib.contextmanager
-    def use(self) -> Iterator[None]:
+    def use(self, function: Callable[[], T]) -> T:
+        return on_main_thread(lambda: self._use(function))
+
+    def _use(self, function: Callable[[], T]) -> T:
         if self._left <= 0:
             raise UnusableSchema(_TOO_SLOW)
         began = time.thread_time()
         try:
             with time_limit(self._left):
-                yield
+                return function()
         except OutOfTime:
             self._left = 0
             raise UnusableSchema(_TOO_SLOW) from None
@@ -73,12 +77,12 @@ class _Budget:
 
 
 class Schema:
-    """One JSON Schema, or a part of one whose `$ref`s point into `root`."""
+    """One JSON Schema, or a part of one whose `$ref`s point into `root`. One that is `trusted` has no time limit."""
 
-    def __init__(self, schema: Any, root: Any = None) -> None:
+    def __init__(self, schema: Any, root: Any = None, *, trusted: bool = False) -> None:
         self._schema = schema
         self._root = schema if root is None else root
-        self._budget = _Budget()
+        self._budget = None if trusted else _Budget()
 
     @functools.cached_property
     def _validator(self) -> Any:
@@ -87,14 +91,16 @@ class Schema:
 
     def errors(self, value: Any) -> list[ValidationError]:
         """All that is wrong with `value`. Raises `UnusableSchema` if that cannot be found out."""
-        with self._budget.use():
-            try:
-                return list(self._validator.iter_errors(value))
-            except BaseException as error:
-                # A malformed schema can fail anywhere inside the library. In its Rust part, that is no `Exception`.
-                if not isinstance(error, Exception) and type(error).__name__ != "PanicException":
-                    raise
-                raise UnusableSchema(f"{_UNUSABLE} ({type(error).__name__}: {str(error)[:200]})") from None
+        return self._budget.use(lambda: self._errors(value)) if self._budget else self._errors(value)
+
+    def _errors(self, value: Any) -> list[ValidationError]:
+        try:
+            return list(self._validator.iter_errors(value))
+        except BaseException as error:
+            # A malformed schema can fail anywhere inside the library. In its Rust part, that is no `Exception`.
+            if not isinstance(error, Exception) and type(error).__name__ != "PanicException":
+                raise
+            raise UnusableSchema(f"{_UNUSABLE} ({type(error).__name__}: {str(error)[:200]})") from None
 
     def problem(self, value: Any) -> str | None:
         """What is wrong with `value`, naming the field, or None. No value fits a schema that cannot be applied."""
@@ -142,8 +148,8 @@ class Records:
     def __init__(self, union: Any, root: Any) -> None:
         self.branches: dict[str, list[dict[str, Any]]] = {}
         self._root, self._budget = root, _Budget()
-        with contextlib.suppress(UnusableSchema), self._budget.use():
-            for tag, branch in _branches(union, root):
+        with contextlib.suppress(UnusableSchema):
+            for tag, branch in self._budget.use(lambda: list(_branches(union, root))):
                 self.branches.setdefault(tag, []).append(branch)
         self._schemas: dict[int, Schema] = {}
         self._valid: set[tuple[Any, ...] | str] = set()
@@ -162,8 +168,7 @@ class Records:
         if shape in self._valid or (text := repr(record)) in self._valid:
             return None
         try:
-            with self._budget.use():
-                return self._apply(record, shape, text)
+            return self._budget.use(lambda: self._apply(record, shape, text))
         except UnusableSchema as unusable:
             return str(unusable)
 
@@ -171,7 +176,7 @@ class Records:
         problem = None
         for branch in self.branches[record["type"]]:
             if id(branch) not in self._schemas:
-                self._schemas[id(branch)] = Schema(branch, self._root)
+                self._schemas[id(branch)] = Schema(branch, self._root, trusted=True)  # The limit is shared.
             if (problem := self._schemas[id(branch)].problem(record)) is None:
                 if len(self._valid) >= _REMEMBERED:
                     self._valid.clear()

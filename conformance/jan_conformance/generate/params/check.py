@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import functools
 import json
 from collections.abc import Iterator
 from typing import Any
@@ -20,7 +21,7 @@ from jan_conformance.provider import call
 from jan_conformance.spec.errors import INVALID_PARAMS, METHOD_NOT_FOUND
 from jan_conformance.spec.methods import METHODS
 from jan_conformance.spec.schemas import MAX_SECONDS, Schema, UnusableSchema, dig, is_well_formed
-from jan_conformance.spec.time_limit import OutOfTime, time_limit
+from jan_conformance.spec.time_limit import OutOfTime, on_main_thread, time_limit
 
 _MAX_METHODS, _MAX_UNUSABLE = 100, 3
 _EXAMPLES_PER_ROUND = 300
@@ -53,8 +54,7 @@ class BrokenParams(Property):
             if len(self.unusable) == _MAX_UNUSABLE:
                 return
             try:
-                with time_limit(rounds * MAX_SECONDS):
-                    examples = self._examples(method, rounds, f"{seed}/{method}")
+                examples = on_main_thread(functools.partial(self._examples, method, rounds, f"{seed}/{method}"))
             except (OutOfTime, UnusableSchema) as error:
                 self.unusable[method] = str(error)
             except Exception as error:
@@ -67,8 +67,9 @@ class BrokenParams(Property):
     def _examples(self, method: str, rounds: int, seed: str) -> list[Json]:
         schema = self._schemas[method]
         drawn = (values_of(flawed_params(schema, param))(rounds, f"{seed}/{param}") for param in params_of(schema))
-        distinct = {json.dumps(params): params for each in drawn for ways in each for params in ways}
-        return [{"method": method, "params": params} for params in distinct.values() if self._flaw(method, params)]
+        with time_limit(rounds * MAX_SECONDS):
+            distinct = {json.dumps(params): params for each in drawn for ways in each for params in ways}
+            return [{"method": method, "params": params} for params in distinct.values() if self._flaw(method, params)]
 
     def _flaw(self, method: str, params: Any) -> oracle.ParamFlaw | None:
         """The one flaw of these params, if the others are such as Jan accepts."""
