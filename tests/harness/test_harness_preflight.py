@@ -8,7 +8,7 @@ import pytest
 from harness_tools import ONE_CASE, failures
 
 from jan_conformance.harness.outcomes import NoVerdict
-from jan_conformance.harness.preflight import preflight
+from jan_conformance.harness.preflight import own_version, preflight
 
 
 def examine(launcher, timeout=10, disposable=False):
@@ -22,12 +22,16 @@ def examine(launcher, timeout=10, disposable=False):
         ("cat", ["is not Jan"]),
         ("prints_noise", ["is not Jan", "\\x00garbage"]),
         ("yes", ["output without end"]),
-        ("segfaults", ["signal 11"]),
-        ("fails_to_load", ["exited with status 1", "| libssl.so.3", "\\x1b[2J", "--env"]),
+        ("segfaults", ["signal 11", "--env"]),
+        ("fails_to_load", ["needs libssl.so.3, which this machine lacks", "\\x1b[2J", "OpenSSL 3"]),
         ("only_a_version", ["Jan 0.5.0 without", "| error: unrecognized subcommand", "rpc"]),
         ("lacks_rpc", ["without the `cli agent rpc` command", "| error: unrecognized subcommand 'rpc'"]),
         ("refuses_config", ["config set` exited with status 1", "| Error: read-only file system"]),
         ("sees_other_providers", ["my-company", "--disposable-account"]),
+        pytest.param("slowly_sees_other_providers", ["my-company"], marks=pytest.mark.on_demand),
+        ("lists_models_as_text", ["printed 'my-company  gpt'", "--disposable-account"]),
+        ("lists_models_without_providers", ["not a list of models with their providers"]),
+        ("cannot_list_models", ["models list` exited with status 1", "| Error: the keyring is locked"]),
     ],
 )
 def test_a_binary_that_cannot_be_tested_is_diagnosed(place, behaviour, phrases):
@@ -58,6 +62,33 @@ def test_a_build_for_another_platform_is_diagnosed(place):
 
     with pytest.raises(NoVerdict, match="cannot be run: Exec format error"):
         examine(launcher)
+
+
+def test_a_build_whose_loader_is_missing_is_diagnosed(place):
+    launcher = place.launcher("healthy")
+    (place.root / "jan").write_text("#!/lib/no-such-loader.so.2\n")
+
+    with pytest.raises(NoVerdict, match="loader or interpreter"):
+        examine(launcher)
+
+
+def test_a_guard_that_could_not_finish_has_not_passed(place):
+    with pytest.raises(NoVerdict, match=r"models list` did not end in time.*\nRaise --timeout"):
+        examine(place.launcher("never_lists_models"), timeout=3)
+
+
+@pytest.mark.parametrize(
+    "printed",
+    [
+        "jan 0.8.4-97",
+        "jan 0.9.0 is available; run `jan update`\njan 0.8.4-97",
+        "Jan update 0.9.0\n\njan 0.8.4-97\r\n",
+        "jan 0.8.4-97\njan 0.9.0 is out",
+        "jan 0.8.4-97 (update available: 0.9.0)",
+    ],
+)
+def test_the_version_is_the_binarys_own_and_not_an_offer(printed):
+    assert own_version(printed) == "0.8.4-97"
 
 
 def test_the_facts_come_from_the_binary(place):

@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import contextlib
 import re
-import time
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -14,6 +13,7 @@ from jan_conformance.harness.configure import Configurer, set_command
 from jan_conformance.harness.features import tools_and_status
 from jan_conformance.harness.outcomes import Mismatch, NoVerdict
 from jan_conformance.process.child import Process, describe_end
+from jan_conformance.process.stderr import SHOWN_LINES, excerpt
 from jan_conformance.process.supervisor import Launcher, Supervisor, open_supervisor
 from jan_conformance.provider import CHAT, Model
 from jan_conformance.spec.features import Signs
@@ -24,7 +24,13 @@ from jan_conformance.transcript.framing import decode
 HELLO = {"protocolVersion": 1, "clientInfo": {"name": "jan-conformance", "version": __version__}}
 _USAGE_ERROR = 2
 _NO_SUCH_COMMAND = re.compile(r"(?i)(unrecognized|unknown|invalid|no such) (sub)?command")
-_WHOLE_PREFLIGHT = 12.0
+_VERSION_LINE = re.compile(r"(?im)^jan\S*(?: [a-z]+)? +v?(\d.{0,99})")
+_UPDATE_OFFER = re.compile(r"(?i)available|update|upgrade|newer|latest|released|->")
+_MISSING_LIBRARY = re.compile(
+    r"(\S+): cannot open shared object file|Error loading shared library ([^\s:]+)|Library not loaded: '?([^\s']+)"
+    r"|version `((?:GLIBC|GLIBCXX|OPENSSL)_[\d.]+)' not found"
+)
+_LINUX_NEEDS = "Jan's Linux builds need glibc, OpenSSL 3 (libssl.so.3 and libcrypto.so.3) and libgcc_s."
 _BARE_ENVIRONMENT = "If that command works in your shell, pass the variables that it needs with --env."
 _OPT_IN = "On a disposable account, such as a CI runner's, pass --disposable-account to go on."
 
@@ -49,7 +55,7 @@ class Facts:
 
 
 def _refusal(cause: str, process: Process, advice: str) -> NoVerdict:
-    stderr = "\n".join(f"  | {each}" for each in lines(process.stderr, 15, tail=True))
+    stderr = "\n".join(f"  | {each}" for each in lines(excerpt(process.stderr), SHOWN_LINES))
     return NoVerdict("\n".join(filter(None, (cause, stderr and f"Its stderr:\n{stderr}", advice))))
 
 
@@ -57,9 +63,22 @@ def _text(process: Process) -> str:
     return process.stdout[:4096].decode("utf-8", "replace").strip()
 
 
+def _succeeded(process: Process) -> bool:
+    return process.finished and process.status == 0 and not process.killed
+
+
 def _document(process: Process) -> Any:
     kind, value = decode(bytes(process.stdout))
-    return value if kind == "frame" and process.finished and process.status == 0 else None
+    return value if kind == "frame" and _succeeded(process) else None
+
+
+def own_version(printed: str) -> str | None:
+    """The version that `--version` gives as the binary's own, and not one that it offers as an update."""
+    found = [(bool(_UPDATE_OFFER.search(each[0])), each[1].split()) for each in _VERSION_LINE.finditer(printed)]
+    if not found:
+        return None
+    is_offer, words = min(reversed(found), key=lambda each: (each[0], len(each[1])))
+    return words[0] if is_offer else " ".join(words)
 
 
 def _unknown_command(process: Process) -> bool:
@@ -69,11 +88,6 @@ def _unknown_command(process: Process) -> bool:
 class _Preflight:
     def __init__(self, supervisor: Supervisor, name: str, timeout: float, disposable: bool) -> None:
         self._supervisor, self._name, self._timeout, self._disposable = supervisor, name, timeout, disposable
-        self._deadline = time.monotonic() + max(timeout * 1.2, _WHOLE_PREFLIGHT)
-
-    def _left(self) -> float:
-        """The time for the next step."""
-        return min(self._timeout, max(self._deadline - time.monotonic(), 0.2))
 
     def _start(self, *args: str) -> Process:
         process = self._supervisor.launch(*args, framed=False)
@@ -88,10 +102,10 @@ class _Preflight:
         rpc.send({"jsonrpc": "2.0", "id": 1, "method": "initialize", "params": HELLO})
         if config_file:
             await self._check_providers()
-        await self._supervisor.wait(lambda: _hello(rpc) or rpc.finished, self._left())
+        await self._supervisor.wait(lambda: _hello(rpc) or rpc.finished, self._timeout)
         if rpc.finished and not _hello(rpc) and _unknown_command(rpc):
             raise self._without("cli agent rpc", version, rpc)
-        await self._supervisor.wait(lambda: rpc_schema.finished and schema.finished, self._left())
+        await self._supervisor.wait(lambda: rpc_schema.finished and schema.finished, self._timeout)
         protocol, server = dig(_hello(rpc), "result", "protocolVersion"), dig(_hello(rpc), "result", "serverInfo")
         shown: tuple[Any, Any] = None, None
         if (hello := dig(_hello(rpc), "result")) is not None:
@@ -115,49 +129,64 @@ class _Preflight:
     async def _version(self) -> str:
         advice = "Point --binary at the `jan` command of Jan Agent, not at the desktop app or an archive."
         try:
-            process = await self._supervisor.run("--version", seconds=self._left())
+            process = await self._supervisor.run("--version", seconds=self._timeout)
+        except FileNotFoundError:
+            cause = f"{self._name} cannot be run: the loader or interpreter that it names is not on this machine."
+            raise NoVerdict(f"{cause}\n{_LINUX_NEEDS}") from None
         except OSError as error:
             cause = f"{self._name} cannot be run: {error.strerror}."
             raise NoVerdict(
                 f"{cause}\nCheck that it is a build for this platform, or a script with a #! line."
             ) from None
-        if process.status != 0:
+        if process.status and (missing := _MISSING_LIBRARY.search(process.stderr)):
+            library = next(filter(None, missing.groups()))
+            raise _refusal(f"{self._name} needs {line(library, 200)}, which this machine lacks.", process, _LINUX_NEEDS)
+        if not _succeeded(process):
             raise _refusal(
                 f"`{self._name} --version` {describe_end(process)}.", process, f"{advice}\n{_BARE_ENVIRONMENT}"
             )
-        if found := re.search(r"(?im)^jan\S*(?: [a-z]+)? +v?(\d.{0,99})", _text(process)):
-            return found[1].strip()
+        if version := own_version(_text(process)):
+            return version
         cause = f"{self._name} is not Jan: `--version` printed {_text(process)[:100]!a}, not 'jan <version>'."
         raise _refusal(cause, process, advice)
 
     async def _config_file(self, version: str) -> str | None:
-        process = await self._supervisor.run("config", "path", seconds=self._left())
+        process = await self._supervisor.run("config", "path", seconds=self._timeout)
         if _unknown_command(process):
             raise self._without("config path", version, process)
-        printed = _text(process).rpartition("\n")[2] if process.status == 0 else ""
+        printed = _text(process).rpartition("\n")[2] if _succeeded(process) else ""
         root = self._supervisor.sandbox.root
         if printed.isprintable() and Path(printed).is_absolute() and Path(printed).resolve().is_relative_to(root):
             return str(Path(printed).resolve().relative_to(root))
         if self._disposable:
             return None
         found = (
-            describe_end(process) if process.status != 0 else f"printed {printed[:200]!a}, not a path in the sandbox"
+            describe_end(process)
+            if not _succeeded(process)
+            else f"printed {printed[:200]!a}, not a path in the sandbox"
         )
         cause = f"`{self._name} config path` {found}, so `config set` might edit your real configuration."
         raise _refusal(cause, process, _OPT_IN)
 
     async def _check_providers(self) -> None:
         url = Model(self._supervisor.transcript, self._supervisor.tasks).listen(CHAT)
-        process = await self._supervisor.run(*set_command(CHAT, url), seconds=self._left())
-        if process.status != 0:
+        process = await self._supervisor.run(*set_command(CHAT, url), seconds=self._timeout)
+        if not _succeeded(process):
             cause = f"`{self._name} config set` {describe_end(process)}."
             raise _refusal(cause, process, "The suite needs that command to give the binary its scripted model.")
-        process = await self._supervisor.run("cli", "models", "list", seconds=min(self._left(), 3))
+        if self._disposable:
+            return
+        process = await self._supervisor.run("cli", "models", "list", seconds=self._timeout)
         listed = _document(process)
-        names = {str(dig(entry, "provider") or CHAT.id) for entry in listed} if isinstance(listed, list) else set()
-        if (foreign := sorted(names - {CHAT.id})) and not self._disposable:
+        names = [dig(entry, "provider") for entry in listed] if isinstance(listed, list) else [None]
+        if foreign := sorted({name for name in names if isinstance(name, str)} - {CHAT.id}):
             cause = f"{self._name} sees providers from outside the sandbox ({line(', '.join(foreign), 200)})."
             raise _refusal(cause, process, f"It might use their keys. {_OPT_IN}")
+        if not all(name == CHAT.id for name in names):
+            printed = f"printed {_text(process)[:100]!a}, not a list of models with their providers"
+            found = printed if _succeeded(process) else describe_end(process)
+            cause = f"`{self._name} cli models list` {found}, so it may see providers of yours and use their keys."
+            raise _refusal(cause, process, f"Raise --timeout. {_OPT_IN}" if process.killed else _OPT_IN)
 
 
 def _hello(rpc: Process) -> Any:
