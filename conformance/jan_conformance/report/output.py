@@ -18,6 +18,7 @@ from jan_conformance.report.summary import Summary
 _SIGNED = (document.NAME, *formats.FORMATS)
 """Names that a user's file might have too. Ours carry a signature in their first lines."""
 _SIGNATURE = re.compile(rb'generator"?: ?"?jan-conformance')
+_LOCK = ".jan-conformance.lock"
 _TEMPORARY = r"\.jan-conformance-[0-9a-f]{32}\.tmp"
 _UNMISTAKABLE = {
     ".": re.compile(_TEMPORARY),
@@ -25,6 +26,25 @@ _UNMISTAKABLE = {
     formats.ALLURE_FOLDER: re.compile(f"{_TEMPORARY}|{formats.ALLURE_NAME_PATTERN}"),
 }
 """By folder, the names that only the suite gives."""
+
+
+@contextlib.contextmanager
+def locked(out: str | Path) -> Iterator[None]:
+    """Keep other runs out of the folder, from before `clear` until after `write`."""
+    import filelock
+
+    folder = Path(out)
+    lock = filelock.FileLock(folder / _LOCK, blocking=False)
+    with _explained(folder):
+        folder.mkdir(parents=True, exist_ok=True)
+        try:
+            lock.acquire()
+        except filelock.Timeout:
+            raise ReportError(f"another run is writing to {folder}; wait for it, or choose another --out") from None
+    try:
+        yield
+    finally:
+        lock.release()
 
 
 def clear(out: str | Path, *, keep: str | Path | None = None) -> None:
