@@ -3,7 +3,7 @@
 import argparse
 import dataclasses
 
-from jan_conformance.cli import baseline, compare, merge
+from jan_conformance.cli import baseline, compare, matrix, merge
 from jan_conformance.report import output
 from jan_conformance.report.baseline import Baseline, parse
 from jan_conformance.report.build import build
@@ -126,7 +126,7 @@ def command(*words):
     """Run one of the report commands, and give its exit status."""
     parser = argparse.ArgumentParser()
     commands = parser.add_subparsers()
-    for module in (baseline, compare, merge):
+    for module in (baseline, compare, matrix, merge):
         module.add_commands(commands)
     args = parser.parse_args([str(word) for word in words])
     return args.handler(args)

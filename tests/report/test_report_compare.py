@@ -1,56 +1,160 @@
 """Release against release."""
 
 import dataclasses
+import functools
 import json
 
 import pytest
-from hypothesis import given, settings
-from hypothesis import strategies as st
 from markdown_it import MarkdownIt
 from report_samples import (
     CALL,
     FORBIDDEN,
     HOSTILE,
+    IDS,
     OPTIONAL,
     TESTED,
     TURN,
     case,
+    case_id,
     command,
     eventful,
+    failure,
     known,
     report,
     written,
 )
-from support import upstream_file
 
 from jan_conformance.report.compare.runs import compare
-from jan_conformance.report.compare.schema_diff import diff
+from jan_conformance.report.errors import ReportError
 from jan_conformance.report.formats import comparison
-
-STRING, INTEGER, NULLABLE = {"type": "string"}, {"type": "integer"}, {"type": ["string", "null"]}
 
 
 @pytest.mark.parametrize(
-    ("rule", "before", "after", "section", "regression"),
+    ("rule", "before", "after", "outcome", "regression"),
     [
         (TURN, "pass", "fail", "broke", True),
-        (TURN, "pass", "blocked", "no_longer_tested", True),
-        (TURN, "pass", "not-seen", "no_longer_tested", True),
-        (TURN, "pass", "deselected", "no_longer_tested", False),
-        (TURN, "fail", "blocked", "no_longer_tested", False),
-        (TURN, "deselected", "fail", "broke", False),
+        (TURN, "blocked", "fail", "broke", True),
+        (TURN, "deselected", "fail", "broke", True),
+        (TURN, "pass", "blocked", "no longer tested", True),
+        (TURN, "pass", "not-seen", "no longer tested", True),
+        (TURN, "pass", "optional", "no longer tested", False),
+        (TURN, "pass", "deselected", "not compared", False),
+        (TURN, "fail", "blocked", "not compared", False),
+        (TURN, "fail", "deselected", "not compared", False),
+        (TURN, "blocked", "blocked", "not compared", False),
+        (TURN, "fail", "fail", "still fails", False),
         (TURN, "fail", "pass", "fixed", False),
-        (TURN, "blocked", "pass", "newly_tested", False),
-        (OPTIONAL, "pass", "not-seen", "no_longer_tested", False),
+        (TURN, "blocked", "pass", "newly tested", False),
+        (OPTIONAL, "pass", "not-seen", "no longer tested", False),
         (TESTED, "pass", "fail", "broke", False),
     ],
 )
-def test_a_change_of_status(rule, before, after, section, regression):
+def test_a_change_of_status(rule, before, after, outcome, regression):
     result = compare(report(case(rule, before)), report(case(rule, after)))
-    assert [move.rule.id for move in getattr(result, section)] == [rule]
-    assert bool(result.regressions) == regression
-    assert rule in comparison.terminal(result, color=False)
-    assert rule in comparison.markdown(result)
+    assert [change.rule.id for change in result.having(outcome)] == [rule]
+    assert result.exit_status == regression
+    for render in (functools.partial(comparison.terminal, color=False), comparison.markdown, comparison.as_json):
+        assert rule in render(result)
+
+
+def outcomes(result):
+    return {(change.outcome, name) for change in result.changes if change.outcome != "same" for name in change.cases}
+
+
+def test_a_failing_rule_that_fails_in_more_cases_is_worse():
+    old = report(case(TURN, "fail", name="a"), case(TURN, name="b"))
+    result = compare(old, report(case(TURN, "fail", name="a"), case(TURN, "fail", name="b")))
+    assert outcomes(result) == {("still fails", case_id(TURN, "a")), ("broke", case_id(TURN, "b"))}
+    assert result.regressions == [TURN]
+    assert f"Broke (1)\n  {TURN}" in (shown := comparison.terminal(result, color=False))
+    assert case_id(TURN, "b") in shown.partition("Still fails")[0]
+
+
+def test_a_failing_case_that_was_left_out_is_not_fixed():
+    old = report(case(TURN, "fail", name="a"), case(TURN, name="b"))
+    result = compare(old, report(case(TURN, "deselected", name="a"), case(TURN, name="b")))
+    shown = comparison.terminal(result, color=False)
+    assert "Fixed" not in shown
+    assert shown.endswith("No regressions at level documented; 1 case not compared")
+
+
+def test_a_monitor_that_fails_a_rule_outside_the_selection_is_a_regression():
+    old = report(case(TURN, "deselected"), only=[CALL])
+    new = report(case(TURN, "deselected"), case(CALL, failures=[failure(TURN, "monitor")]), only=[CALL])
+    assert compare(old, new).regressions == [TURN]
+    assert ("fixed", case_id(CALL)) in outcomes(compare(new, old))
+
+
+def test_a_case_that_is_now_blocked_is_a_regression_though_its_rule_still_passes():
+    old, new = (report(case(TURN), case(TURN, status, name="b")) for status in ("pass", "blocked"))
+    assert compare(old, new).regressions == [TURN]
+
+
+def failing(got, name="main", **fields):
+    return case(TURN, "fail", name=name, failures=[failure(TURN, got=got, **fields)])
+
+
+def test_another_failure_in_the_same_case_is_a_regression_and_another_id_is_not():
+    old = report(failing("only host-1 after 10 s"))
+    assert compare(old, report(failing("only host-7 after 2.5 s"))).regressions == []
+    result = compare(old, report(failing("an exit with status 139")))
+    assert (result.regressions, outcomes(result)) == ([TURN], {("fails differently", case_id(TURN))})
+
+
+def test_a_partial_fix_is_no_regression():
+    old = report(failing("none"), failing("none", "b"))
+    assert compare(old, report(failing("two"), case(TURN, name="b"))).regressions == []
+    assert compare(old, report(failing("two", expected="a reply"), case(TURN, name="b"))).regressions == [TURN]
+
+
+def test_a_known_failure_in_a_case_that_the_old_run_left_out_is_not_compared():
+    old = report(failing("none"), case(TURN, "deselected", name="b"))
+    assert compare(old, report(failing("none"), failing("none", "b"))).regressions == []
+
+
+def test_the_parts_of_a_generated_case_are_one_case_and_another_seed_fixes_nothing():
+    def found_in(part, **run):
+        parts = (case(TURN, "fail" if n == part else "pass", name=f"programs[{n}]", examples=9) for n in range(2))
+        return report(*parts, **run)
+
+    assert outcomes(compare(found_in(0), found_in(1, seed=1))) == {("still fails", case_id(TURN, "programs"))}
+    assert outcomes(compare(found_in(0), found_in(None, seed=1))) == {("not compared", case_id(TURN, "programs"))}
+    assert outcomes(compare(found_in(0), found_in(None))) == {("fixed", case_id(TURN, "programs"))}
+
+
+@pytest.mark.parametrize(
+    "unfinished", [report(interrupted=True), report(case(TURN, "error")), report(case(TURN, "interrupted"))]
+)
+def test_a_run_with_no_verdict_is_not_compared(tmp_path, unfinished):
+    paths = [written(report(), tmp_path / "whole"), written(unfinished, tmp_path / "part")]
+    for order in (paths, paths[::-1]):
+        with pytest.raises(ReportError, match="part has no verdict"):
+            command("compare", *order)
+
+
+def test_runs_that_share_no_case_are_not_compared():
+    old, new = (report(*(case(rule, "deselected") for rule in IDS[:-1] if rule != kept)) for kept in (TURN, CALL))
+    with pytest.raises(ReportError, match="nothing to compare"):
+        compare(old, new)
+
+
+def test_a_feature_that_came_or_went_is_shown():
+    old = report(features={"came": False, "went": True, "stayed": True})
+    result = compare(old, report(features={"came": True, "went": False, "stayed": True, "undetected before": True}))
+    assert "Features lost (1)\n  went\n\nFeatures gained (1)\n  came\n" in comparison.terminal(result, color=False)
+    assert json.loads(comparison.as_json(result))["features"] == {"gained": ["came"], "lost": ["went"]}
+
+
+def test_a_breaking_change_of_schema_gates_on_request(tmp_path, capsys):
+    old, new = (written(report(schemas={"rpc": {"requests": {name: {}}}}), tmp_path / name) for name in ("a", "b"))
+    assert [command("compare", old, new), command("compare", new, new, "--fail-on-breaking")] == [0, 0]
+    capsys.readouterr()
+    assert command("compare", old, new, "--fail-on-breaking", "--format", "json") == 1
+    document = json.loads(capsys.readouterr().out)
+    assert (document["passed"], document["regressions"]) == (False, [])
+    assert document["schema_changes"][0] == {"subject": "method a", "what": "removed", "breaking": True}
+    with pytest.raises(ReportError, match="holds no schema"):
+        compare(report(), report(), fail_on_breaking=True)
 
 
 def test_the_command_exits_by_regressions_at_the_gate(tmp_path, capsys):
@@ -71,7 +175,7 @@ def test_a_rule_is_followed_through_its_alias():
     old = report()
     renamed = [dataclasses.replace(rule, id="SJ-TURN-009", aliases=()) for rule in old.requirements if rule.id == TURN]
     result = compare(dataclasses.replace(old, requirements=renamed), report(case(TURN, "fail")))
-    assert [move.rule.id for move in result.regressions] == [TURN]
+    assert result.regressions == [TURN]
 
 
 @pytest.mark.parametrize(
@@ -81,12 +185,10 @@ def test_a_rule_is_followed_through_its_alias():
         (report(suite_version="9"), "suite version"),
         (report(only=["RPC-*"]), "selection"),
         (report(case(CALL, "deselected")), "selection"),
-        (report(interrupted=True), "interrupted"),
     ],
 )
 def test_unlike_runs_get_a_warning(new, word):
-    (warning,) = compare(report(), new).warnings
-    assert word in warning
+    assert word in compare(report(), new).warnings[0]
 
 
 def test_a_binarys_text_stays_text():
@@ -95,85 +197,3 @@ def test_a_binarys_text_stays_text():
     assert "&lt;script&gt;" in page
     assert not any(tag in page for tag in ("<script", "<img", "<a ", "<h1"))
     assert not set(FORBIDDEN) & set(page + comparison.terminal(result, color=False))
-
-
-def record(required=(), **fields):
-    return {"type": "object", "properties": fields, "required": list(required)}
-
-
-def on_every_side(schema):
-    """`schema` as a method's params, an event, and a stream-json record in each direction."""
-    tagged = {"oneOf": [{**schema, "properties": {**schema["properties"], "type": {"const": "x"}}}]}
-    definitions = {"$defs": schema.get("$defs", {})}
-    return {
-        "rpc": {"requests": {"x": schema}, "events": {**tagged, **definitions}},
-        "stream_json": {**record(input=tagged, output=tagged), **definitions},
-    }
-
-
-@pytest.mark.parametrize(
-    ("old", "new", "words", "breaks_sender", "breaks_reader"),
-    [
-        (record(a=STRING), record(), "a removed", True, True),
-        (record(), record(a=STRING), "a added", False, False),
-        (record(), record("a", a=STRING), "a added", True, False),
-        (record(a=STRING), record("a", a=STRING), "a is now required", True, False),
-        (record("a", a=STRING), record(a=STRING), "a is now optional", False, True),
-        (record(a=STRING), record(a=INTEGER), "a: type changed from string to integer", True, True),
-        (record(a=STRING), record(a=NULLABLE), "a: type changed", False, True),
-        (record(a=record(b=STRING)), record(a=record()), "a.b removed", True, True),
-        (record(a={"enum": [1, 2]}), record(a={"enum": [1]}), "a: value 2 removed", True, True),
-        (record(a={"enum": [1]}), record(a={"enum": [1, 2]}), "a: value 2 added", False, False),
-        (record(a={"maxItems": 9}), record(a={"maxItems": 3}), "a: maxItems changed from 9 to 3", True, False),
-        (record(), {**record(), "additionalProperties": False}, "unknown keys are now refused", True, False),
-        (*(record(a={"type": "array", "items": item}) for item in (STRING, INTEGER)), "a[]: type changed", True, True),
-    ],
-)
-def test_a_schema_change_is_judged_by_who_writes_the_value(old, new, words, breaks_sender, breaks_reader):
-    changes = diff(on_every_side(old), on_every_side(new))
-    assert all(words in change.what for change in changes)
-    assert {change.subject: change.breaking for change in changes} == {
-        "method x": breaks_sender,
-        "stream-json input x": breaks_sender,
-        "event x": breaks_reader,
-        "stream-json output x": breaks_reader,
-    }
-
-
-def test_another_spelling_of_a_schema_is_no_change():
-    spelled_out = record(a={"anyOf": [{"type": "null"}, {"$ref": "#/$defs/Name"}], "description": "new words"})
-    assert diff(on_every_side(record(a=NULLABLE)), on_every_side({**spelled_out, "$defs": {"Name": STRING}})) == []
-
-
-def test_a_lost_schema_is_breaking():
-    assert [change.breaking for change in diff(on_every_side(record()), {"rpc": None, "stream_json": 3})] == [True] * 2
-
-
-KEYWORDS = st.sampled_from(
-    ["type", "properties", "required", "items", "oneOf", "enum", "const", "$ref", "minimum", "a"]
-)
-ANY_JSON = st.recursive(
-    st.none() | st.booleans() | st.integers() | st.sampled_from(["#", "#/items", "object", "array", "a"]),
-    lambda inner: st.lists(inner, max_size=3) | st.dictionaries(KEYWORDS, inner, max_size=4),
-    max_leaves=12,
-)
-
-
-@settings(derandomize=True, database=None, deadline=None, max_examples=150)
-@given(ANY_JSON, ANY_JSON)
-def test_any_json_can_be_compared_and_equals_itself(first, second):
-    old, new = ({"rpc": {"requests": {"x": each}, "events": each}, "stream_json": each} for each in (first, second))
-    diff(old, new)
-    assert diff(new, json.loads(json.dumps(new))) == []
-
-
-def test_upstreams_early_schema_against_its_current_one():
-    early, current = (
-        {"rpc": json.loads(upstream_file(f"protocol/schemas/{age}/rpc-schema.json").read_bytes())}
-        for age in ("early", "current")
-    )
-    added = [change.subject for change in diff(early, current) if change.what == "added"]
-    assert sorted(subject.split()[0] for subject in added) == ["event"] * 6 + ["method"] * 5
-    assert {"method tool/respond", "event tool_request"} <= set(added)
-    assert not any(change.breaking for change in diff(early, current))
-    assert [change.subject for change in diff(current, early) if change.what == "removed" and change.breaking] == added

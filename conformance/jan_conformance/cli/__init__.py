@@ -9,7 +9,7 @@ import sys
 from collections.abc import Sequence
 
 from jan_conformance import __version__
-from jan_conformance.cli import baseline, compare, merge, requirements, run
+from jan_conformance.cli import baseline, compare, matrix, merge, requirements, run
 from jan_conformance.report.errors import ReportError
 
 _EPILOG = "Exit status: 0 the gate passed, 1 it failed, 2 no verdict, 130 interrupted."
@@ -21,7 +21,7 @@ def _parser() -> argparse.ArgumentParser:
     )
     parser.add_argument("--version", action="version", version=f"%(prog)s {__version__}")
     commands = parser.add_subparsers(title="commands", metavar="COMMAND", required=True)
-    for module in (run, requirements, baseline, compare, merge):
+    for module in (run, requirements, baseline, compare, matrix, merge):
         module.add_commands(commands)
     return parser
 

@@ -46,5 +46,5 @@ def _baseline(args: argparse.Namespace) -> int:
     rows += [f"WARNING  this still fails the gate: {warning}" for warning in update.warnings]
     revised = f" ({len(update.revised)} revised)" if update.revised else ""
     rows.append(f"{args.out}: {len(update.added)} added, {len(update.removed)} removed, {update.kept} kept{revised}")
-    print(text.inert_in_ci("\n".join(map(text.line, rows))))
+    print("\n".join(map(text.line, rows)))
     return 0

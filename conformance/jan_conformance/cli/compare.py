@@ -11,12 +11,13 @@ def add_commands(subparsers: argparse._SubParsersAction[argparse.ArgumentParser]
     parser = subparsers.add_parser(
         "compare",
         help="show what a release broke and fixed",
-        description="Exits 1 if a requirement at the gate level went from pass to failed, blocked or not seen.",
+        description="Exits 1 if a requirement at the gate level fails anew in any case, or can no longer be tested.",
     )
     parser.add_argument("old", metavar="OLD", help=REPORT_HELP)
     parser.add_argument("new", metavar="NEW", help=REPORT_HELP)
     parser.add_argument("--gate", choices=GATES, help="default: the gate that NEW ran with")
-    parser.add_argument("--format", choices=("text", "markdown"), default="text", help="default: text")
+    parser.add_argument("--format", choices=("text", "markdown", "json"), default="text", help="default: text")
+    parser.add_argument("--fail-on-breaking", action="store_true", help="also exit 1 for a breaking change of schema")
     parser.set_defaults(handler=_compare)
 
 
@@ -25,6 +26,10 @@ def _compare(args: argparse.Namespace) -> int:
     from jan_conformance.report.compare.runs import compare
     from jan_conformance.report.formats import comparison
 
-    result = compare(document.load(args.old), document.load(args.new), args.gate)
-    print(comparison.markdown(result) if args.format == "markdown" else comparison.terminal(result, color=use_color()))
-    return 1 if result.regressions else 0
+    old, new = document.load(args.old), document.load(args.new)
+    document.require_verdict(old, args.old)
+    document.require_verdict(new, args.new)
+    result = compare(old, new, args.gate, fail_on_breaking=args.fail_on_breaking)
+    render = {"markdown": comparison.markdown, "json": comparison.as_json}.get(args.format)
+    print(render(result) if render else comparison.terminal(result, color=use_color()))
+    return result.exit_status

@@ -32,10 +32,14 @@ _DATE = re.compile(r"(\d{4})[-/.](\d{1,2})[-/.](\d{1,2})(?:[T ]\d.*)?")
 
 def load(path: str | Path, catalogue: Catalogue) -> Baseline:
     """Read a baseline, with every alias and spelling turned into the catalogue's id."""
-    return parse(read_text(Path(path))[0], str(path), catalogue)
+    return parse(read_text(Path(path)), str(path), catalogue)
 
 
-def read_text(path: Path) -> tuple[str, str]:
+def read_text(path: Path) -> str:
+    return read_with_encoding(path)[0]
+
+
+def read_with_encoding(path: Path) -> tuple[str, str]:
     """The file's text, with its line ends as they are, and the encoding in which to write it back."""
     data = read_limited(path, "baseline", MAX_BYTES)
     encoding = json.detect_encoding(data)

@@ -49,7 +49,7 @@ class Update:
 def accept(report: Report, path: Path) -> Update:
     """Add the failures that the file does not list, and remove what the report shows to be stale."""
     catalogue = Catalogue(report.requirements)
-    source, encoding = file.read_text(path) if path.exists() else (_PREAMBLE, "utf-8")
+    source, encoding = file.read_with_encoding(path) if path.exists() else (_PREAMBLE, "utf-8")
     before = file.parse(source, str(path), catalogue)
     review = Review(before, report.run, report.requirements, report.cases)
     states = review.results()

@@ -7,6 +7,8 @@ from collections.abc import Iterable
 from functools import cached_property
 from typing import Any
 
+from jan_conformance.spec.schemas import referent
+
 ANY = "any"
 
 
@@ -46,11 +48,8 @@ class Shape:
 
     def _branches(self, node: dict[str, Any]) -> list[Any]:
         branches = [branch for key in ("oneOf", "anyOf", "allOf") for branch in _sequence(node.get(key))]
-        if isinstance(reference := node.get("$ref"), str):
-            target = self._document
-            for step in reference.split("/")[1:]:
-                target = mapping(target).get(step.replace("~1", "/").replace("~0", "~"))
-            branches.append(target)
+        if "$ref" in node:
+            branches.append(referent(node, self._document))
         return branches
 
     @property
