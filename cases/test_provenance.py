@@ -170,7 +170,8 @@ async def test_the_session_id_survives_a_change_of_model(jan: Lab) -> None:
 async def test_the_documented_recipe_gives_the_digest(rpc: Rpc, model: Model) -> None:
     turn = await (await rpc.start_session(tools=[reader("look", parameters=SCHEMA)], **BARE)).run_turn()
 
-    assert records(turn)[0]["request_sha256"] == digest(unstreamed(model.last))
+    recipe = "a request_sha256 that is the SHA-256 of the model's request, as canonical JSON with no streaming fields"
+    assert records(turn)[0]["request_sha256"] == digest(unstreamed(model.last)), recipe
 
 
 @requirement("PROV-REC-010", needs="RPC-TURN-008")

@@ -41,9 +41,9 @@ class TraceLine:
     detail: str = ""
     """The few values that tell this step from its neighbours."""
     body: str = ""
-    """The start of the raw frame."""
+    """The raw frame, or its start. For a long offending frame, also the parts that the failure names."""
     cut_bytes: int = 0
-    """How much of the frame `body` leaves out."""
+    """How much of the frame comes after `body`."""
     skipped: int = 0
     """How many steps just before this one are left out."""
     offending: bool = False
@@ -94,6 +94,17 @@ class Failure:
 
 
 @dataclass(frozen=True)
+class Evidence:
+    """What a rule's pass rests on in one case."""
+
+    steps: list[TraceLine]
+    judged: list[int] = field(default_factory=list)
+    """The positions in `steps` of the frames that were checked. The other steps prompted them."""
+    assertions: list[str] = field(default_factory=list)
+    """The case's last assertions on them, as source lines."""
+
+
+@dataclass(frozen=True)
 class CaseResult:
     """One case, run or not."""
 
@@ -115,6 +126,8 @@ class CaseResult:
     """How often each kind of input, flaw or step was reached."""
     transcript: str = ""
     """The case's last steps, one a line and without raw frames, as `outline` gives them."""
+    evidence: dict[str, Evidence] = field(default_factory=dict)
+    """By requirement. A report keeps it for one case of each rule that passed."""
     own: bool = False
     """The user wrote it, or it tests the user's tools. It gates the run, and has no part in the verdict."""
     in_profile: bool = True

@@ -6,13 +6,14 @@ import contextlib
 import copy
 import functools
 import gc
+import itertools
 import signal
 import time
 from collections import Counter
 from collections.abc import AsyncIterator, Callable, Iterator, Sequence
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 from jan_conformance.harness.outcomes import Blocked, Mismatch, MissingFeature
 from jan_conformance.harness.worker_state import WorkerState
@@ -25,7 +26,7 @@ from jan_conformance.spec.features import FEATURES, needed_for_rule
 from jan_conformance.spec.schemas import BinarySchemas
 from jan_conformance.transcript.entries import Entry
 from jan_conformance.transcript.framing import MAX_KEPT_BYTES, MIB, decode
-from jan_conformance.transcript.received import READS, received
+from jan_conformance.transcript.received import READS, Read, received
 
 Stop = tuple[str, Entry | None]
 """Why what a case waits for can no longer come, and the frame that shows it."""
@@ -65,6 +66,12 @@ class _Watch:
     ended_by_suite: bool = False
 
 
+class CheckedBlock(NamedTuple):
+    reads: list[Read]
+    end: int
+    """The length of the transcript when the block ended."""
+
+
 class Lab:
     """A fresh home and project, a scripted model, and whatever the case launches there."""
 
@@ -80,6 +87,8 @@ class Lab:
         """What the monitors have found; call `review` first."""
         self.checked: Counter[str] = Counter()
         """The `checking` blocks that have passed."""
+        self.blocks: dict[str, CheckedBlock] = {}
+        """The last of them for each rule."""
         self.urls: dict[Provider, str] = {}
         """The base URL of each configured provider."""
         self._relied_on: list[str] = []
@@ -136,6 +145,7 @@ class Lab:
     def checking(self, rule: str) -> Iterator[None]:
         """In a case with several requirements: blame this block's failure on `rule`, and count its success for it."""
         self.require(*needed_for_rule(rule))
+        earlier = [*READS.recent][-1:]
         try:
             yield
         except Exception as error:
@@ -144,6 +154,8 @@ class Lab:
             raise
         if READS.count:
             self.checked[rule] += 1
+            reads = itertools.takewhile(lambda read: not (earlier and read is earlier[0]), reversed(READS.recent))
+            self.blocks[rule] = CheckedBlock([*reads][::-1], len(self.supervisor.transcript.entries))
 
     def rely_on(self, basics: Sequence[str]) -> None:
         """Block the case now if a step would only hang on something known to be broken."""

@@ -14,6 +14,7 @@ from jan_conformance.harness.outcomes import Blocked, Mismatch, MissingFeature, 
 from jan_conformance.harness.worker_state import WorkerState
 from jan_conformance.judge.basics import BASICS
 from jan_conformance.judge.basics.features import basic_name
+from jan_conformance.judge.evidence import case_evidence
 from jan_conformance.judge.expected_got import explain
 from jan_conformance.judge.failures import case_failure, monitor_failures
 from jan_conformance.monitor import MONITORED
@@ -71,6 +72,7 @@ async def judge(case: Case, lab: Lab, error: BaseException | None, explored: Exp
         # The model answered 400 instead, so whatever the case saw afterwards says nothing about the binary.
         error = _blamed_like(error, lab.model.script_errors[0])
     mismatch = explain(error) if error and (observed or lab.supervisor.processes) else None
+    evidence = case_evidence(lab, case.requirements, end)
     await lab.close()
     failures = {failure.requirement: failure for failure in monitor_failures(lab, case.requirements)}
     failures |= explored.failures
@@ -95,6 +97,9 @@ async def judge(case: Case, lab: Lab, error: BaseException | None, explored: Exp
         examples=explored.examples,
         example_kinds=dict(sorted(explored.kinds.items())),
         transcript="\n".join(outline(trace(lab.supervisor.transcript.entries, None, end))),
+        evidence={
+            rule: each for rule, each in evidence.items() if each.steps and checks[rule] and rule not in failures
+        },
     )
     if case.basic:
         _remember(lab.worker, case.basic, result, error, mismatch)

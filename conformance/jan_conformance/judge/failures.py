@@ -18,7 +18,9 @@ def case_failure(lab: Lab, mismatch: Mismatch, rule: str, end: int | None = None
     entries = lab.supervisor.transcript.entries
     # If the case names no frame, a monitor that saw the same rule broken does. Otherwise no frame is marked.
     violation = lab.findings.violations.get(rule)
-    lines = trace(entries, mismatch.entry or (violation.entry if violation else None), end)
+    lines = trace(
+        entries, mismatch.entry or (violation.entry if violation else None), end, f"{mismatch.got} {mismatch.expected}"
+    )
     return Failure(rule, "case", mismatch.expected, mismatch.got, lines, lab.stderr[-_STDERR_SHOWN:])
 
 
@@ -36,5 +38,5 @@ def monitor_failures(lab: Lab, own: Sequence[str] = ()) -> list[Failure]:
 
 def violation_failure(lab: Lab, violation: Violation) -> Failure:
     """A monitor's finding, with the transcript around it."""
-    lines = trace(lab.supervisor.transcript.entries, violation.entry)
+    lines = trace(lab.supervisor.transcript.entries, violation.entry, about=f"{violation.got} {violation.expected}")
     return Failure(violation.rule, "monitor", violation.expected, violation.got, lines, lab.stderr[-_STDERR_SHOWN:])

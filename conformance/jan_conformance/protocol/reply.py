@@ -9,7 +9,7 @@ from jan_conformance.monitor.base import brief
 from jan_conformance.spec.errors import Refusal, error_data
 from jan_conformance.spec.schemas import dig
 from jan_conformance.transcript.entries import Entry
-from jan_conformance.transcript.received import received
+from jan_conformance.transcript.received import READS, received
 
 
 class _Accepted:
@@ -58,7 +58,7 @@ class Reply:
     def __eq__(self, other: object) -> bool:
         if isinstance(other, Refusal):
             return other.matches(self.error)
-        return self.accepted if other is ACCEPTED else self is other
+        return READS.add(self.accepted, self.entry) if other is ACCEPTED else self is other
 
     def __repr__(self) -> str:
         if self.accepted:

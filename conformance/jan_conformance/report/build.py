@@ -11,6 +11,7 @@ from typing import Any
 from jan_conformance.report.baseline import Baseline
 from jan_conformance.report.baseline.review import Review
 from jan_conformance.report.errors import ReportError
+from jan_conformance.report.evidence import keep_best_evidence
 from jan_conformance.report.gate import requirement_problems, with_excuses
 from jan_conformance.report.model import Gate, Problem, Report, Score
 from jan_conformance.report.status import judge_requirements
@@ -62,7 +63,7 @@ def build(
         target=target,
         run=_with_sightings(run, results),
         requirements=requirements,
-        cases=results,
+        cases=keep_best_evidence(results, requirements),
         baseline=entries,
         schemas={name: _storable(schemas.get(name), _MAX_SCHEMA_DEPTH) for name in ("rpc", "stream_json")},
         scores=scores,

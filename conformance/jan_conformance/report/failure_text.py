@@ -5,11 +5,11 @@ from __future__ import annotations
 from dataclasses import replace
 
 from jan_conformance import text
-from jan_conformance.report.summary import Finding, Sighting
+from jan_conformance.report.summary import FailedCase, FailedRule
 from jan_conformance.results import Failure, outline
 
 
-def headline(finding: Finding) -> str:
+def headline(finding: FailedRule) -> str:
     rule = finding.rule
     standing = "" if finding.standing == "fails the gate" else f", {finding.standing}"
     return f"FAIL {rule.id} ({rule.level}{standing})  {text.line(rule.statement)}"
@@ -19,7 +19,7 @@ def one_line(failure: Failure) -> str:
     return f"expected {text.line(failure.expected, 250)}; got {text.line(failure.got, 250)}"
 
 
-def shortened(finding: Finding, lead: int = 20) -> Finding:
+def shortened(finding: FailedRule, lead: int = 20) -> FailedRule:
     """The finding with only the `lead` steps before the offending one, for where space is short."""
     trace = finding.failure.trace
     start = next((index for index, step in enumerate(trace) if step.offending), len(trace)) - lead
@@ -29,7 +29,7 @@ def shortened(finding: Finding, lead: int = 20) -> Finding:
     return replace(finding, failure=replace(finding.failure, trace=[first, *trace[start + 1 :]]))
 
 
-def details(finding: Finding) -> list[str]:
+def details(finding: FailedRule) -> list[str]:
     """Everything under the headline."""
     return [
         *field("source", finding.rule.source),
@@ -52,7 +52,7 @@ def _evidence(failure: Failure) -> list[str]:
     ]
 
 
-def _also_in(finding: Finding) -> list[str]:
+def _also_in(finding: FailedRule) -> list[str]:
     """The other cases by name, and a shrunk input if only they have one."""
     if not finding.others:
         return []
@@ -63,7 +63,7 @@ def _also_in(finding: Finding) -> list[str]:
     return rows
 
 
-def rerun(sighting: Sighting) -> list[str]:
+def rerun(sighting: FailedCase) -> list[str]:
     """Never cut: half a command is of no use."""
     return _labelled("rerun", [text.line(sighting.rerun, len(sighting.rerun))])
 

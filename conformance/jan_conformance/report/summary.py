@@ -43,7 +43,7 @@ class Tally:
 
 
 @dataclass(frozen=True)
-class Sighting:
+class FailedCase:
     """A failure in one case."""
 
     case: str
@@ -53,19 +53,19 @@ class Sighting:
 
 
 @dataclass(frozen=True)
-class Finding(Sighting):
+class FailedRule(FailedCase):
     """A failed requirement, told through the one case that shows it best."""
 
     rule: RequirementResult
     standing: Standing
-    others: list[Sighting]
+    others: list[FailedCase]
     """The other cases that saw it broken, those with a shrunk input first."""
     excuse: str
     """The baseline's reason, for a known failure."""
 
 
 @dataclass(frozen=True)
-class Gap:
+class UntestedGroup:
     """Requirements that went untested for one and the same reason."""
 
     cause: str
@@ -98,20 +98,20 @@ class Summary:
         self.tallies = {area: Tally.of(rules) for area, rules in self.areas.items()}
         self.problems = {problem.requirement: problem for problem in report.gate.problems if problem.requirement}
         self.run_problems = [problem for problem in report.gate.problems if not problem.requirement]
-        self.findings = {rule.id: self._finding(rule) for rule in report.requirements if rule.status == "fail"}
+        self.failed = {rule.id: self._finding(rule) for rule in report.requirements if rule.status == "fail"}
         self.errors = [case for case in report.cases if case.status == "error"]
         self.generated = examples.totals(report.cases)
         self.baseline_notes = [entry for entry in report.baseline if entry.message]
 
-    def standing(self, *standings: Standing) -> list[Finding]:
+    def standing(self, *standings: Standing) -> list[FailedRule]:
         """The findings of those standings, in that order."""
-        return [finding for wanted in standings for finding in self.findings.values() if finding.standing == wanted]
+        return [finding for wanted in standings for finding in self.failed.values() if finding.standing == wanted]
 
     def is_fatal(self, note: KnownFailureResult) -> bool:
         """Whether a note on the baseline fails the gate, or is only a warning."""
         return any(problem.message == note.message for problem in self.run_problems)
 
-    def fails_gate(self, gap: Gap) -> bool:
+    def fails_gate(self, gap: UntestedGroup) -> bool:
         return any(name in self.problems for name in gap.ids)
 
     @property
@@ -154,14 +154,14 @@ class Summary:
         return words + (f"; never reached: {text.some(missed, 5)}" if missed else "")
 
     @property
-    def gaps(self) -> list[Gap]:
+    def gaps(self) -> list[UntestedGroup]:
         """The untested requirements, those that need attention first."""
         groups: defaultdict[tuple[str, str | None, str], list[RequirementResult]] = defaultdict(list)
         for cause in ("blocked", "not-seen", "platform", "optional", "untestable", "deselected"):
             for rule in self.report.requirements:
                 if rule.cause == cause:
                     groups[cause, rule.blocked_by, "" if rule.blocked_by else rule.reason].append(rule)
-        return [Gap(cause, blocker, rules[0].reason, rules) for (cause, blocker, _), rules in groups.items()]
+        return [UntestedGroup(cause, blocker, rules[0].reason, rules) for (cause, blocker, _), rules in groups.items()]
 
     @property
     def loose_problems(self) -> list[str]:
@@ -197,14 +197,14 @@ class Summary:
         said = ", ".join(part for part, number in parts.items() if number)
         return f"level {self.report.gate.level}" + (f"; {said}" if said else "")
 
-    def _finding(self, rule: RequirementResult) -> Finding:
+    def _finding(self, rule: RequirementResult) -> FailedRule:
         excused = set(rule.excused_in)
         seen = [(self.cases[name], each) for name in rule.failed_in for each in self.cases[name].failures]
         seen = [(case, failure) for case, failure in seen if failure.requirement == rule.id]
         seen.sort(key=lambda pair: (pair[0].id in excused, not pair[1].trace, rule.id not in pair[0].requirements))
         best, *others = (self.sighting(case, failure) for case, failure in seen)
         entries = (entry for entry in self.report.baseline if entry.requirement == rule.id and entry.state == "used")
-        return Finding(
+        return FailedRule(
             **vars(best),
             rule=rule,
             standing=self._standing(rule),
@@ -219,8 +219,8 @@ class Summary:
             return "known"
         return "fails the gate" if gates(rule.level, self.report.gate.level) else "below the gate"
 
-    def sighting(self, case: CaseResult, failure: Failure) -> Sighting:
-        return Sighting(case.id, failure, self._rerun(case, failure))
+    def sighting(self, case: CaseResult, failure: Failure) -> FailedCase:
+        return FailedCase(case.id, failure, self._rerun(case, failure))
 
     def _rerun(self, case: CaseResult, failure: Failure) -> str:
         if failure.example is not None:

@@ -49,7 +49,7 @@ def _selected(summary: Summary) -> Iterator[CaseResult]:
 
 def _stand_ins(summary: Summary) -> Iterator[CaseResult]:
     """A monitor's finding does not fail the case it was seen in. Without these, a red gate could look all green."""
-    for name, finding in summary.findings.items():
+    for name, finding in summary.failed.items():
         own = set(finding.rule.cases) & set(finding.rule.failed_in)
         if not any(summary.cases[case].status == "fail" for case in own):
             yield CaseResult(f"monitor::{name}", [name], "fail", failures=[finding.failure])
@@ -92,7 +92,7 @@ def _result(summary: Summary, case: CaseResult, rules: Sequence[RequirementResul
 def _attachments(summary: Summary, case: CaseResult) -> Iterator[tuple[str, list[str]]]:
     for failure in case.failures:
         if failure.trace or failure.requirement in case.requirements:
-            finding = summary.findings[failure.requirement]
+            finding = summary.failed[failure.requirement]
             if failure is not finding.failure:
                 finding = dataclasses.replace(finding, **vars(summary.sighting(case, failure)), others=[])
             yield f"Transcript: {failure.requirement}", [failure_text.headline(finding), *failure_text.details(finding)]
@@ -132,7 +132,7 @@ def _labels(summary: Summary, rules: Sequence[RequirementResult]) -> Iterator[An
     yield Label("severity", next((name for level, name in SEVERITIES.items() if level in levels), "normal"))
     yield from (Label("feature", area) for area in dict.fromkeys(rule.area for rule in rules))
     yield from (Label("story", rule.id) for rule in rules)
-    standings = (summary.findings[rule.id].standing for rule in rules if rule.id in summary.findings)
+    standings = (summary.failed[rule.id].standing for rule in rules if rule.id in summary.failed)
     yield from (Label("tag", tag) for tag in sorted({*levels, *standings}))
 
 

@@ -46,7 +46,7 @@ def _requirement(suite: Element, summary: Summary, rule: RequirementResult) -> N
     # A case's time is shared among its requirements, so that the totals add up.
     cases = [summary.cases[name] for name in rule.cases]
     test = _test(suite, f"{rule.id} {rule.statement}", sum(case.duration_s / len(case.requirements) for case in cases))
-    finding, problem = summary.findings.get(rule.id), summary.problems.get(rule.id)
+    finding, problem = summary.failed.get(rule.id), summary.problems.get(rule.id)
     body = [failure_text.headline(finding), *failure_text.details(finding)] if finding else []
     if problem and problem.kind != "failure":
         _outcome(test, "failure", problem.message, body)

@@ -9,7 +9,7 @@ from urllib.parse import quote
 from jan_conformance import text
 from jan_conformance.report import examples, failure_text
 from jan_conformance.report.model import RequirementResult
-from jan_conformance.report.summary import SIGNATURE, Finding, Summary
+from jan_conformance.report.summary import SIGNATURE, FailedRule, Summary
 
 _LIMIT = 60_000
 """GitHub refuses a comment of more than 65,536 characters."""
@@ -86,12 +86,12 @@ def _rule(rule: RequirementResult) -> str:
     return f"**{link}** ({rule.level}) {text.prose(rule.statement)}"
 
 
-def _in_full(finding: Finding) -> str:
+def _in_full(finding: FailedRule) -> str:
     details = text.fenced(failure_text.details(failure_text.shortened(finding)))
     return f"{_in_brief(finding)}\n\n{_folded('Transcript and rerun', details)}"
 
 
-def _in_brief(finding: Finding) -> str:
+def _in_brief(finding: FailedRule) -> str:
     failure = finding.failure
     shrunk = re.sub(r"\s*\n\s*", " ", failure.example_text)
     values = {"expected": failure.expected, "got": failure.got, "input": shrunk, "known": finding.excuse}
@@ -101,7 +101,7 @@ def _in_brief(finding: Finding) -> str:
     return "\n".join([f"- {_rule(finding.rule)}", *rows])
 
 
-def _disputed(finding: Finding) -> str:
+def _disputed(finding: FailedRule) -> str:
     sides = finding.rule.dispute
     assert sides is not None
     return f"- {_rule(finding.rule)}\n  - docs: {text.prose(sides.docs)}\n  - source: {text.prose(sides.source)}"

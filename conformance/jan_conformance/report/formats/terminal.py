@@ -8,7 +8,7 @@ from pathlib import Path
 from jan_conformance import text
 from jan_conformance.report import failure_text
 from jan_conformance.report.model import Report
-from jan_conformance.report.summary import Finding, Summary, Tally
+from jan_conformance.report.summary import FailedRule, Summary, Tally
 from jan_conformance.results import OFFENDING
 
 _STYLES = {"red": "1;31", "green": "1;32", "yellow": "33", "bold": "1", "dim": "2"}
@@ -59,13 +59,13 @@ def _selected(cause: str | None) -> bool:
     return cause not in ("deselected", "untestable")
 
 
-def _in_full(finding: Finding, paint: Paint) -> Iterator[str]:
+def _in_full(finding: FailedRule, paint: Paint) -> Iterator[str]:
     yield paint("red", failure_text.headline(finding))
     for row in failure_text.details(failure_text.shortened(finding)):
         yield paint("red" if row.endswith(OFFENDING) else "", row)
 
 
-def _in_brief(finding: Finding, paint: Paint) -> Iterator[str]:
+def _in_brief(finding: FailedRule, paint: Paint) -> Iterator[str]:
     yield paint("yellow", failure_text.headline(finding))
     yield from failure_text.field("expected", finding.failure.expected, 2)
     yield from failure_text.field("got", finding.failure.got, 2)

@@ -1,0 +1,47 @@
+"""What a pass rests on: the assertions that held, and the frames that they read."""
+
+from __future__ import annotations
+
+import linecache
+from collections.abc import Iterable, Sequence
+from dataclasses import replace
+
+from jan_conformance.harness.lab import Lab
+from jan_conformance.results import Evidence
+from jan_conformance.transcript.entries import Entry
+from jan_conformance.transcript.excerpt import evidence
+from jan_conformance.transcript.received import READS, Read
+
+_ASSERTIONS = 3
+
+
+def case_evidence(lab: Lab, rules: Iterable[str], end: int) -> dict[str, Evidence]:
+    """For each rule, from its `checking` block, or else from the rest of the case. Call it before another case runs."""
+    entries = lab.supervisor.transcript.entries
+    in_blocks = {id(read) for block in lab.blocks.values() for read in block.reads}
+    rest = [read for read in READS.recent if id(read) not in in_blocks]
+    found = {}
+    for rule in rules:
+        reads, stop = lab.blocks.get(rule, (rest, end))
+        asserted = [read for read in reads if _source(read).startswith("assert ")]
+        assertions = [*dict.fromkeys(map(_source, asserted))][-_ASSERTIONS:]
+        values = (read.value for read in reversed(asserted) if isinstance(read.value, str))
+        about = " ".join([*assertions, *(value[:100] for value in values)])
+        found[rule] = replace(
+            evidence(entries, _frames(asserted or reads, entries), stop, about), assertions=assertions
+        )
+    return found
+
+
+def _source(read: Read) -> str:
+    line = linecache.getline(read.file, read.line).strip()
+    return f"{line} ..." if line.endswith(("(", "[", "{")) else line
+
+
+def _frames(reads: Sequence[Read], entries: Sequence[Entry]) -> list[Entry]:
+    """The frame behind each read, or behind its last item. One of another lab's transcript is left out."""
+    found: list[Entry | None] = []
+    for read in reads:
+        items = read.value[-1:] if isinstance(read.value, list) else []
+        found += [read.entry] if read.entry else [getattr(item, "entry", None) for item in items]
+    return [each for each in found if each and each.index < len(entries) and entries[each.index] is each]
