@@ -84,7 +84,7 @@ class Failure:
     trace: list[TraceLine] = field(default_factory=list)
     """Empty for a monitor's finding that an earlier case has already shown in full."""
     stderr: str = ""
-    """The tail of the binary's stderr."""
+    """The start and the end of the binary's stderr."""
     example: dict[str, Any] | None = None
     """For generated input: `{"case": id, "input": ...}`, the shrunk input that `--replay FILE` runs again."""
     example_text: str = ""
@@ -193,6 +193,8 @@ class RunInfo:
     """Methods in the binary's `rpc-schema` that the catalogue does not know yet."""
     pytest_args: list[str] = field(default_factory=list)
     """The pytest arguments that choose the cases."""
+    hypothesis_version: str | None = None
+    """Generated input depends on it as well as on the seed."""
     kind: ReportKind = "run"
     label: str | None = None
     """The user's name for this build."""

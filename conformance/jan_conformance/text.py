@@ -16,7 +16,7 @@ def line(text: str, limit: int = 600) -> str:
     Controls, escape sequences, bidi marks, line separators and lone surrogates are spelled out, as in `\\x1b`. So is
     one character of whatever a CI runner would take for a command.
     """
-    shown = inert_in_ci(_SUSPECT.sub(_spell, text[:limit]))
+    shown = _CI_COMMAND.sub(_spell_last, _SUSPECT.sub(_spell, text[:limit]))
     return shown if len(text) <= limit else f"{shown}... [{len(text) - limit:,} more characters]"
 
 
@@ -67,8 +67,8 @@ def fenced(block: list[str]) -> str:
     return f"{ticks}text\n{body}\n{ticks}"
 
 
-def inert_in_ci(text: str) -> str:
-    return _CI_COMMAND.sub(lambda found: f"{found[0][:-1]}\\x{ord(found[0][-1]):x}", text)
+def _spell_last(match: re.Match[str]) -> str:
+    return f"{match[0][:-1]}\\x{ord(match[0][-1]):x}"
 
 
 def _ticks(text: str, least: int) -> str:

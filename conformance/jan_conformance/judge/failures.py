@@ -7,10 +7,9 @@ from collections.abc import Sequence
 from jan_conformance.harness.lab import Lab
 from jan_conformance.harness.outcomes import Mismatch
 from jan_conformance.monitor.base import Violation
+from jan_conformance.process import stderr
 from jan_conformance.results import Failure
 from jan_conformance.transcript.excerpt import trace
-
-_STDERR_SHOWN = 4000
 
 
 def case_failure(lab: Lab, mismatch: Mismatch, rule: str, end: int | None = None) -> Failure:
@@ -21,7 +20,7 @@ def case_failure(lab: Lab, mismatch: Mismatch, rule: str, end: int | None = None
     lines = trace(
         entries, mismatch.entry or (violation.entry if violation else None), end, f"{mismatch.got} {mismatch.expected}"
     )
-    return Failure(rule, "case", mismatch.expected, mismatch.got, lines, lab.stderr[-_STDERR_SHOWN:])
+    return Failure(rule, "case", mismatch.expected, mismatch.got, lines, stderr.excerpt(lab.stderr))
 
 
 def monitor_failures(lab: Lab, own: Sequence[str] = ()) -> list[Failure]:
@@ -39,4 +38,4 @@ def monitor_failures(lab: Lab, own: Sequence[str] = ()) -> list[Failure]:
 def violation_failure(lab: Lab, violation: Violation) -> Failure:
     """A monitor's finding, with the transcript around it."""
     lines = trace(lab.supervisor.transcript.entries, violation.entry, about=f"{violation.got} {violation.expected}")
-    return Failure(violation.rule, "monitor", violation.expected, violation.got, lines, lab.stderr[-_STDERR_SHOWN:])
+    return Failure(violation.rule, "monitor", violation.expected, violation.got, lines, stderr.excerpt(lab.stderr))

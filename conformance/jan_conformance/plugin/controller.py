@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import contextlib
+import importlib.metadata
 import json
 import os
 import platform
@@ -185,6 +186,7 @@ class Controller:
             platform=f"{platform.system()} {platform.machine()}, Python {platform.python_version()}",
             profile=settings.profile,
             seed=settings.seed,
+            hypothesis_version=importlib.metadata.version("hypothesis"),
             rerun=settings.rerun(self._target.path),
             only=settings.only,
             shard="/".join(map(str, settings.shard)) if settings.shard else None,

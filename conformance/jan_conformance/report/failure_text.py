@@ -48,7 +48,7 @@ def _evidence(failure: Failure) -> list[str]:
         *field("got", failure.got),
         *field("input", failure.example_text, 60),
         *outline(failure.trace),
-        *_labelled("stderr", [f"| {each}" for each in text.lines(failure.stderr, 10, tail=True)]),
+        *_labelled("stderr", [f"| {each}" for each in text.lines(failure.stderr, tail=True)]),
     ]
 
 
