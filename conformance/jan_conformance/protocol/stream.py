@@ -63,6 +63,8 @@ class Run:
         duplex: bool = True,
         keep_stdin: bool = False,
     ) -> None:
+        if tools is not None:
+            lab.require("host-tools")
         lab.rely_on(["run ends"])
         self.lab = lab
         args = [*flags, *(["--input-format", "stream-json"] if duplex else []), "--output-format", "stream-json"]
