@@ -77,6 +77,7 @@ def test_an_interrupted_shard_interrupts_the_whole(shards):
         ({"profile": "quick"}, "different profiles"),
         ({"suite_version": "9"}, "different suite versions"),
         ({"only": ["RPC-*"]}, "different selections"),
+        ({"pytest_args": ["-k", "not subagent"]}, "different pytest selections.*not subagent"),
         ({"gate": "tested"}, "choose one with --gate"),
         ({"baseline": known(TURN)}, "choose one with --baseline"),
         ({"shard": "1/2"}, "shard 1/2 is repeated"),
@@ -87,6 +88,27 @@ def test_an_interrupted_shard_interrupts_the_whole(shards):
 def test_reports_of_different_runs_are_refused(shards, second, message):
     with pytest.raises(ReportError, match=message):
         merge(shards(second=second))
+
+
+@pytest.mark.parametrize(
+    ("first", "second", "message"),
+    [
+        (
+            IN_ANOTHER_SHARD,
+            "left out by -k",
+            r"differ in selection, by 1 case: \S+1 selected \S+test_b, and \S+2 did not",
+        ),
+        (IN_ANOTHER_SHARD, None, r"differ in selection, by 1 case: \S+1 collected \S+test_b"),
+        (IN_ANOTHER_SHARD, IN_ANOTHER_SHARD, r"no shard ran \S+test_b"),
+    ],
+)
+def test_shards_that_do_not_share_out_the_same_cases_are_refused(tmp_path, first, second, message):
+    def shard(index, reason):
+        cases = [case(TURN), *([case(TURN, "deselected", name="b", reason=reason)] if reason else [])]
+        return written(report(*cases, shard=f"{index}/2"), tmp_path / str(index))
+
+    with pytest.raises(ReportError, match=message):
+        merge([shard(1, first), shard(2, second)])
 
 
 def test_a_missing_shard_leaves_no_earlier_report_behind(shards, tmp_path):
