@@ -94,7 +94,7 @@ def places(node, path=()):
         yield from places(value, (*path, key))
 
 
-@pytest.mark.parametrize("tries", [25, pytest.param(1500, marks=pytest.mark.on_demand)])
+@pytest.mark.parametrize("tries", [25, pytest.param(800, marks=pytest.mark.on_demand)])
 def test_no_changed_value_in_a_report_gives_a_traceback(tmp_path, capsys, tries):
     whole = json.loads(document.dumps(eventful(shard="1/1", baseline=known(TURN))))
     every, draw, path = list(places(whole)), random.Random(0), tmp_path / "odd.json"

@@ -1,4 +1,4 @@
-"""What the verdict and the gate rest on: whole runs, features, scopes, the user's own cases and other kinds of report."""
+"""What verdict and gate rest on: whole runs, features, scopes, the user's own cases and other kinds of report."""
 
 import dataclasses
 
@@ -150,7 +150,8 @@ def test_a_rule_that_needs_an_undocumented_feature_is_optional():
 def test_a_baseline_from_a_run_with_a_missing_feature_passes_that_run(tmp_path, feature_case):
     cases = [case(TURN, feature_case), case(CALL, "blocked", blocked_by=TURN)]
     assert report(*cases).exit_status == 1
-    assert accept(report(*cases), path := tmp_path / "known.toml").blocked == {TURN: (CALL,)}
+    path = tmp_path / "known.toml"
+    assert accept(report(*cases), path).blocked == {TURN: (CALL,)}
     baseline = load(path, CATALOGUE)
     assert report(*cases, baseline=baseline, strict=True).exit_status == 0
     assert report(case(TURN, "fail", failures=[failure(TURN, got="a crash")]), baseline=baseline).exit_status == 1
@@ -195,7 +196,8 @@ def test_a_client_is_conformant_without_the_rules_that_do_not_apply():
 @pytest.mark.parametrize("kind", ["client", "tap"])
 def test_kinds_of_report_are_not_mixed(tmp_path, kind):
     run, other = (written(report(case(TURN, "fail"), kind=each), tmp_path / each) for each in ("run", kind))
-    assert command("baseline", run, "--out", path := tmp_path / "known.toml") == 0
+    path = tmp_path / "known.toml"
+    assert command("baseline", run, "--out", path) == 0
     before = path.read_bytes()
     for words in (("compare", run, other), ("matrix", run, other), ("baseline", other, "--out", path)):
         with pytest.raises(ReportError, match=f"`{kind}`"):

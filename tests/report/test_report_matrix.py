@@ -121,10 +121,6 @@ def test_the_page_runs_and_fetches_nothing_of_a_binarys(opened):
 def test_many_builds_scroll_inside_a_narrow_page_with_the_ids_in_view(opened):
     page = opened(BUILDS * 7, width=390)
     assert page.evaluate("document.documentElement.scrollWidth <= innerWidth")
-    assert (
-        page.evaluate(
-            "document.getElementById('matrix').parentElement.scrollLeft = 300; document.getElementById('matrix').parentElement.scrollLeft"
-        )
-        == 300
-    )
+    box = "document.getElementById('matrix').parentElement"
+    assert page.evaluate(f"{box}.scrollLeft = 300; {box}.scrollLeft") == 300
     assert 0 < page.evaluate("document.querySelector('.row th').getBoundingClientRect().left") < 40

@@ -31,8 +31,9 @@ def _merge(args: argparse.Namespace) -> int:
     for path in args.reports:
         if document.locate(path).resolve() == (args.out / document.NAME).resolve():
             raise ReportError(f"{path} would be overwritten by the merged report; choose another --out")
-    output.clear(args.out)
-    report = merge(args.reports, gate=args.gate, baseline=args.baseline, strict_baseline=args.strict_baseline)
-    output.write(report, args.out)
+    with output.locked(args.out):
+        output.clear(args.out)
+        report = merge(args.reports, gate=args.gate, baseline=args.baseline, strict_baseline=args.strict_baseline)
+        output.write(report, args.out)
     print(terminal.render(report, args.out, color=use_color()))
     return report.exit_status
