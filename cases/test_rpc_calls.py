@@ -17,7 +17,7 @@ from jan_conformance.api import (
     tool,
 )
 
-from .common import APIS, MOVE, calling, canonical, deny, spec_names
+from .common import APIS, MOVE, calling, canonical, deny
 
 ARGUMENTS: list[Json] = [
     {},
@@ -77,7 +77,7 @@ async def test_the_host_gets_its_own_name_back(rpc: Rpc, model: Model) -> None:
         reply = await rpc.request_session(tools=[reader(name)], builtins=False)
         if not reply.accepted:
             continue  # Which unusual names are accepted is another rule.
-        model.reply(call(spec_names(reply.result)[0]))
+        model.reply(call(name))
 
         turn = await Session(rpc, reply.result).serve_turn()
 
@@ -171,7 +171,7 @@ async def test_results_keep_the_order_of_the_calls(rpc: Rpc, model: Model) -> No
 async def test_a_denied_tool_is_not_called(rpc: Rpc, jan: Lab, model: Model) -> None:
     await deny(jan, "*secret", "*move")
     session = await rpc.start_session(tools=[reader("secret"), MOVE, reader("look")])
-    model.reply(*(denied := [call("secret"), call("move")]), call("look"))
+    model.reply(*(denied := [call("host__secret", exact=True), call("host__move", exact=True)]), call("look"))
 
     turn = await session.serve_turn()
 

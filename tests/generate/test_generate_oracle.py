@@ -15,6 +15,7 @@ from jan_conformance.generate.round_trips.oracle import delivery
 from jan_conformance.generate.tool_sets import oracle as declarations
 from jan_conformance.generate.tool_sets.strategy import FLAW_MAKERS, flawed_sets
 from jan_conformance.generate.values import difference, portable
+from jan_conformance.spec.tool_names import advertised
 
 
 @pytest.mark.parametrize(
@@ -28,11 +29,11 @@ from jan_conformance.generate.values import difference, portable
     ],
 )
 def test_advertised_names(name, offered):
-    assert declarations.advertised(name) == offered
+    assert advertised(name) == offered
 
 
 def test_a_cut_never_leaves_a_double_underscore():
-    assert declarations.advertised("x" * 48 + ".y")[:-8] == "host__" + "x" * 48 + "_"
+    assert advertised("x" * 48 + ".y")[:-8] == "host__" + "x" * 48 + "_"
 
 
 @pytest.mark.parametrize("flaw", FLAW_MAKERS)

@@ -13,7 +13,7 @@ DEADLINE = 30
 
 def post(body=b"{}"):
     raw = body if isinstance(body, bytes) else json.dumps(body).encode()
-    return b"POST /v1/chat/completions HTTP/1.1\r\nContent-Length: %d\r\n\r\n%s" % (len(raw), raw)
+    return b"POST /v1/chat/completions HTTP/1.1\r\nHost: stub\r\nContent-Length: %d\r\n\r\n%s" % (len(raw), raw)
 
 
 def status(response):

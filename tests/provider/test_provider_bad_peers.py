@@ -7,19 +7,18 @@ from jan_conformance.provider import model as limits
 
 pytestmark = pytest.mark.anyio
 
-POST = b"POST /v1/chat/completions HTTP/1.1\r\n"
+POST = b"POST /v1/chat/completions HTTP/1.1\r\nHost: stub\r\n"
 BAD_REQUESTS = {
-    "garbage": (b"\x00\xff\x1b[2J\n", 400, "first line"),
-    "endless line": (b"A" * 200_000, 431, "head is longer"),
-    "endless headers": (POST + b"A: b\r\n" * 20_000, 431, "head is longer"),
-    "malformed header": (POST + b"no colon\r\n\r\n", 400, "header is malformed"),
-    "other method": (b"DELETE /v1/models HTTP/1.1\r\n\r\n", 404, "DELETE /v1/models"),
-    "no length": (POST + b"\r\n{}", 411, "Content-Length"),
-    "chunked": (POST + b"Transfer-Encoding: chunked\r\n\r\n2\r\n{}\r\n0\r\n\r\n", 411, "Transfer-Encoding"),
-    "negative length": (POST + b"Content-Length: -1\r\n\r\n", 400, "not a length"),
-    "two lengths": (POST + b"Content-Length: 2\r\nContent-Length: 3\r\n\r\n{}", 400, "not a length"),
-    "endless length": (POST + b"Content-Length: " + b"9" * 5000 + b"\r\n\r\n", 400, "not a length"),
-    "huge body": (POST + b"Content-Length: 999999999999\r\n\r\n" + b" " * (8 << 20), 413, "body is longer"),
+    "garbage": (b"\x00\xff\x1b[2J\n", 400, "request line"),
+    "endless line": (b"A" * 600_000, 431, "too long"),
+    "endless headers": (POST + b"A: b\r\n" * 100_000, 431, "too long"),
+    "malformed header": (POST + b"no colon\r\n\r\n", 400, "header line"),
+    "other method": (b"DELETE /v1/models HTTP/1.1\r\nHost: stub\r\n\r\n", 404, "DELETE /v1/models"),
+    "no length": (POST + b"\r\n{}", 400, "not JSON"),
+    "negative length": (POST + b"Content-Length: -1\r\n\r\n", 400, "Content-Length"),
+    "two lengths": (POST + b"Content-Length: 2\r\nContent-Length: 3\r\n\r\n{}", 400, "Content-Length"),
+    "endless length": (POST + b"Content-Length: " + b"9" * 5000 + b"\r\n\r\n", 400, "Content-Length"),
+    "huge body": (POST + b"Content-Length: 999999999999\r\n\r\n" + b" " * (65 << 20), 413, "body is longer"),
     "not JSON": (post(b"{"), 400, "not JSON"),
     "not UTF-8": (post(b'{"a": "\xff"}'), 400, "not JSON"),
     "NaN": (post(b'{"a": NaN}'), 400, "not JSON"),
@@ -59,6 +58,18 @@ async def test_a_request_may_come_in_pieces_while_others_are_served(bench):
 
         assert text(await read_all(peer)) == "ok"
     assert bench.model.last.body == {"slow": True}
+
+
+async def test_a_body_may_be_chunked(bench):
+    await bench.exchange(POST + b'Transfer-Encoding: chunked\r\n\r\n4\r\n{"a"\r\n3\r\n:1}\r\n0\r\n\r\n')
+
+    assert bench.model.last.body == {"a": 1}
+
+
+async def test_a_bad_header_is_not_quoted_since_it_may_hold_the_key(bench):
+    await bench.exchange(POST + b"Authorization Bearer test-key\r\n\r\n")
+
+    assert [entry for entry in bench.transcript.entries if "test-key" in f"{entry.value}{entry.raw}"] == []
 
 
 async def test_a_peer_that_asks_before_sending_its_body_is_told_to_go_on(bench):

@@ -126,7 +126,7 @@ async def test_gemini_results_find_their_calls_without_ids(bench):
             contents += [{"role": "user", "parts": [{"functionResponse": {"response": r}}]} for r in responses]
         return post({"contents": contents})
 
-    calls = [call("look") for _ in range(3)]
+    calls = [call("look", exact=True) for _ in range(3)]
     bench.model.reply(*calls[:2])
     bench.model.reply(calls[2])
     first, second = [{"result": "one"}, {"result": "two"}], [{"count": 3}]

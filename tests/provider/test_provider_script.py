@@ -58,7 +58,7 @@ async def test_clear_drops_the_script_and_the_requests(bench):
 
     bench.model.clear()
 
-    with pytest.raises(AssertionError, match="no request"):
+    with pytest.raises(LookupError, match="a request to the model"):
         _ = bench.model.last
     assert text(await bench.ask()) == "ok"
     assert bench.model.requests == [bench.model.last]
@@ -67,7 +67,7 @@ async def test_clear_drops_the_script_and_the_requests(bench):
 async def test_listing_models_is_outside_the_script(bench):
     bench.model.reply("kept")
 
-    listing = await bench.exchange(b"GET /v1/models?limit=5 HTTP/1.1\r\n\r\n")
+    listing = await bench.exchange(b"GET /v1/models?limit=5 HTTP/1.1\r\nHost: stub\r\n\r\n")
 
     assert (status(listing), bench.model.requests) == (200, [])
     assert b'"id": "stub-model"' in listing
@@ -87,7 +87,12 @@ async def test_a_burst_is_one_write_and_one_note(bench):
 
 
 async def test_chat_chunks_hold_one_thing_each(bench):
-    bench.model.reply(reasoning("hm"), "hi", call("a"), interleaved(call("b", {"x": 1}), call("c", {"y": 2})))
+    bench.model.reply(
+        reasoning("hm"),
+        "hi",
+        call("a", exact=True),
+        interleaved(call("b", {"x": 1}, exact=True), call("c", {"y": 2}, exact=True)),
+    )
 
     response = await bench.ask()
 
@@ -100,30 +105,20 @@ async def test_chat_chunks_hold_one_thing_each(bench):
 
 @pytest.mark.parametrize("provider", PROVIDERS, ids=lambda provider: provider.id)
 async def test_replies_are_ascii(bench, provider):
-    bench.model.reply(reasoning("é"), "é\ud800", call("é", {"é": "é"}), stream_error("é"))
+    bench.model.reply(reasoning("é"), "é\ud800", call("é", {"é": "é"}, exact=True), stream_error("é"))
 
     response = await bench.ask({"model": "é"}, provider)
 
     assert (status(response), response.isascii()) == (200, True)
 
 
-@pytest.mark.parametrize(
-    ("name", "advertised", "expected"),
-    [
-        ("read", ["host__read", "read"], "read"),
-        ("look", ["other_look", "host__look"], "host__look"),
-        ("look", ["outlook", "host__eye_look"], "host__eye_look"),
-        ("look", [], "host__look"),
-        ("search", ["web_search"], "host__search"),
-    ],
-)
-async def test_a_call_goes_by_its_advertised_name(bench, name, advertised, expected):
-    bench.model.reply(call(name, id="mine"))
+async def test_an_exact_call_need_not_be_offered(bench):
+    bench.model.reply(call("look", id="mine", exact=True))
 
-    response = await bench.ask({"tools": [{"function": {"name": tool}} for tool in advertised]})
+    response = await bench.ask()
 
     [made] = deltas(response)[0]["tool_calls"]
-    assert (made["id"], made["function"]) == ("mine", {"name": expected, "arguments": "{}"})
+    assert (made["id"], made["function"]) == ("mine", {"name": "look", "arguments": "{}"})
 
 
 @pytest.mark.parametrize("name", ["shell", "bash", "web_search", "web_fetch", "monitor"])
@@ -147,10 +142,10 @@ async def test_a_reply_that_cannot_be_played_is_refused_when_queued(bench):
 
 
 async def test_a_callback_that_raises_fails_only_its_request(bench):
-    bench.model.reply(call("look", lambda request: {"at": request.user_texts[0]}))
+    bench.model.reply(call("look", lambda request: {"at": request.user_texts[0]}, exact=True))
 
     assert status(await bench.ask()) == 400
-    assert [type(error) for error in bench.model.script_errors] == [IndexError]
+    assert [isinstance(error, IndexError) for error in bench.model.script_errors] == [True]
     assert "the script failed" in bench.notes[-1]
     assert text(await bench.ask()) == "ok"
 
@@ -159,7 +154,7 @@ async def test_a_callback_that_raises_fails_only_its_request(bench):
 async def test_steps_for_chat_are_not_watered_down_elsewhere(bench, step):
     bench.model.reply(step)
 
-    assert status(await bench.ask(provider=MESSAGES)) == 400
+    assert status(await bench.ask({"tools": [{"name": "a"}, {"name": "b"}]}, MESSAGES)) == 400
     assert "needs Chat Completions" in str(bench.model.script_errors[0])
 
 
@@ -286,7 +281,10 @@ async def test_a_plain_error_and_a_revoked_key(bench):
     bench.model.revoke_key(SECOND)
 
     plain = await bench.ask()
-    refused = [await bench.ask(provider=SECOND), await bench.exchange(b"GET /v1/models HTTP/1.1\r\n\r\n", SECOND)]
+    refused = [
+        await bench.ask(provider=SECOND),
+        await bench.exchange(b"GET /v1/models HTTP/1.1\r\nHost: stub\r\n\r\n", SECOND),
+    ]
 
     assert (status(plain), plain.endswith(b"\r\n\r\nno way")) == (404, True)
     assert [status(response) for response in refused] == [401, 401]

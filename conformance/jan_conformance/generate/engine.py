@@ -50,9 +50,13 @@ class _ExampleRunner:
         try:
             await self._property.check(run, example)
             await run.clean_up()
-        except Exception as error:
+            if run.lab.model.script_errors:
+                raise run.lab.model.script_errors[0]
+        except Exception as raised:
+            # After an error in its script the model answers 400, which is the cause of whatever came next.
+            error = next(iter(run.lab.model.script_errors), raised)
             if (mismatch := explain(error)) is None:
-                raise
+                raise error from None
             self.stopped = mismatch
             run.raised(mismatch, self._case.requirements[0])
         if self.stopped or not run.reusable or len(self.history) >= self._property.per_process:

@@ -8,9 +8,6 @@ from typing import Any
 
 from jan_conformance.monitor.base import brief
 
-WHITE_SPACE = "\t\n\v\f\r \x85\xa0\u1680\u2028\u2029\u202f\u205f\u3000" + "".join(map(chr, range(0x2000, 0x200B)))
-"""Unicode's `White_Space`, which Rust trims. Python's `strip` also takes U+001C to U+001F."""
-
 JSON_TYPES = ("null", "boolean", "number", "string", "array", "object")
 _TYPES = {bool: "boolean", int: "number", float: "number", str: "string", list: "array", dict: "object"}
 _MAX_DEPTH = 32

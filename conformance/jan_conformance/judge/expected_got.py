@@ -12,6 +12,7 @@ from typing import Any
 
 import jan_conformance
 from jan_conformance.harness.outcomes import FailedComparison, Mismatch
+from jan_conformance.provider.tool_names import ToolNotOffered
 from jan_conformance.transcript.entries import Entry
 from jan_conformance.transcript.received import READS, Read, ReceivedDict, ReceivedList, ShapeError
 
@@ -50,6 +51,8 @@ def explain(error: BaseException) -> Mismatch | None:
     rule, stack = getattr(error, "rule", None), traceback.extract_tb(error.__traceback__)
     outside = [place for place in stack if not Path(place.filename).is_relative_to(_SUITE)]
     source = f"`{(outside or stack)[-1].line}`" if stack else "the case"
+    if isinstance(error, ToolNotOffered):
+        return Mismatch(error.expected, error.got, rule=rule, basics=error.basics, entry=error.entry)
     if isinstance(error, ShapeError):
         return Mismatch(f"{error.expected}, for {source}", error.got, rule=rule, entry=error.entry)
     if isinstance(error, AssertionError) and stack[-1:] == outside[-1:]:

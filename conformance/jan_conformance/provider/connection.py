@@ -1,7 +1,9 @@
-"""Just enough HTTP/1.1 for one request and one response per connection, with a bound on all that a peer controls."""
+"""One request and one response per connection, with a bound on all that a peer controls.
+
+h11 reads the request. The response is written as raw bytes, since a script holds it, cuts it and splits characters.
+"""
 
 import json
-import re
 import socket
 from collections.abc import Callable
 from contextlib import suppress
@@ -10,16 +12,15 @@ from http import HTTPStatus
 from typing import Any, NoReturn
 
 import anyio
+import h11
 
 MAX_HEAD = 64 << 10
 MAX_BODY = 64 << 20
+_KEPT = 4096
 
 STREAM_HEAD = b"HTTP/1.1 200 OK\r\nContent-Type: text/event-stream\r\nConnection: close\r\n\r\n"
 """With no length, closing ends the body, so a cut stream is sound HTTP and only its events are incomplete."""
 
-_REQUEST_LINE = re.compile(rb"([A-Z]{1,16}) ([!-~]+) HTTP/1\.[01]\r\n")
-_HEADER = re.compile(r"([\w!#$%&'*+.^`|~-]+):(.*)", re.ASCII)
-_LENGTH = re.compile(r"[0-9]{1,18}")
 _REASONS = {status.value: status.phrase for status in HTTPStatus}
 
 
@@ -27,7 +28,7 @@ class PeerGone(Exception):
     """The other end closed or reset the connection."""
 
 
-class Refusal(Exception):
+class RejectedRequest(Exception):
     """A request that gets an error status instead of a scripted reply."""
 
     def __init__(self, status: int, reason: str) -> None:
@@ -67,11 +68,11 @@ def parse_body(raw: bytes) -> dict[str, Any]:
     try:
         body = json.loads(raw.decode(), parse_constant=_refuse_constant)
     except RecursionError:
-        raise Refusal(400, "the body is nested too deeply") from None
+        raise RejectedRequest(400, "the body is nested too deeply") from None
     except ValueError as error:
-        raise Refusal(400, f"the body is not JSON in UTF-8: {error}") from None
+        raise RejectedRequest(400, f"the body is not JSON in UTF-8: {error}") from None
     if not isinstance(body, dict):
-        raise Refusal(400, "the body is not a JSON object")
+        raise RejectedRequest(400, "the body is not a JSON object")
     return body
 
 
@@ -79,59 +80,48 @@ def _refuse_constant(name: str) -> NoReturn:
     raise ValueError(f"{name} is not a JSON value")
 
 
-def _parse_headers(lines: list[str]) -> dict[str, str]:
-    headers: dict[str, str] = {}
-    for line in lines:
-        if not (header := _HEADER.fullmatch(line)):
-            raise Refusal(400, "a header is malformed")
-        name, value = header[1].lower(), header[2].strip(" \t")
-        # Joined, so that a second key cannot hide behind the first.
-        headers[name] = f"{headers[name]}, {value}" if name in headers else value
-    return headers
-
-
 class Connection:
     """An accepted, non-blocking socket. Its owner closes it."""
 
     def __init__(self, sock: socket.socket) -> None:
         self._socket = sock
-        self.unread = bytearray()
-        """What has arrived and is not yet part of a head or a whole body."""
+        self._parser = h11.Connection(h11.SERVER, max_incomplete_event_size=MAX_HEAD)
+        self.start = b""
+        """The first bytes that arrived, to show what a bad request was."""
 
     async def read_head(self) -> Head:
-        """Read up to the blank line. Garbage is refused at the end of its first line."""
-        while b"\n" not in self.unread:
-            await self._extend_head()
-        if not (first := _REQUEST_LINE.match(bytes(self.unread))):
-            raise Refusal(400, "the first line is not an HTTP/1.1 request")
-        while (end := self.unread.find(b"\r\n\r\n", 0, MAX_HEAD)) < 0:
-            await self._extend_head()
-        headers = _parse_headers(self.unread[:end].decode("latin-1").split("\r\n")[1:])
-        del self.unread[: end + 4]
-        return Head(first[1].decode(), first[2].decode(), headers)
+        """Read up to the blank line."""
+        request = await self._next_event()
+        if not isinstance(request, h11.Request):
+            raise PeerGone
+        headers: dict[str, str] = {}
+        for name, value in ((name.decode(), value.decode("latin-1")) for name, value in request.headers):
+            # Joined, so that a second key cannot hide behind the first.
+            headers[name] = f"{headers[name]}, {value}" if name in headers else value
+        return Head(request.method.decode(), request.target.decode(), headers)
 
-    async def _extend_head(self) -> None:
-        if len(self.unread) >= MAX_HEAD:
-            raise Refusal(431, f"the head is longer than {MAX_HEAD} bytes")
-        self.unread += await self._receive()
-
-    async def read_body(self, head: Head, reserve: Callable[[int], None]) -> bytes:
-        """Read the body that `head` announces. `reserve` is told its size first, and may refuse it."""
-        if "transfer-encoding" in head.headers or "content-length" not in head.headers:
-            raise Refusal(411, "the body needs a Content-Length and no Transfer-Encoding")
-        if not _LENGTH.fullmatch(head.headers["content-length"]):
-            raise Refusal(400, "Content-Length is not a length")
-        length = int(head.headers["content-length"])
-        if length > MAX_BODY:
-            raise Refusal(413, f"the body is longer than {MAX_BODY} bytes")
-        reserve(length)
-        if head.headers.get("expect", "").lower() == "100-continue":
+    async def read_body(self, reserve: Callable[[int], None]) -> bytes:
+        """Read the body. `reserve` is told the size of each part, and may refuse it."""
+        if self._parser.they_are_waiting_for_100_continue:
             await self.send(b"HTTP/1.1 100 Continue\r\n\r\n")
-        while len(self.unread) < length:
-            self.unread += await self._receive()
-        body = bytes(memoryview(self.unread)[:length])
-        self.unread.clear()
-        return body
+        body = bytearray()
+        while isinstance(part := await self._next_event(), h11.Data):
+            if len(body) + len(part.data) > MAX_BODY:
+                raise RejectedRequest(413, f"the body is longer than {MAX_BODY} bytes")
+            reserve(len(part.data))
+            body += part.data
+        return bytes(body)
+
+    async def _next_event(self) -> object:
+        try:
+            while (event := self._parser.next_event()) is h11.NEED_DATA:
+                self._parser.receive_data(data := await self._receive())
+                self.start += data[: _KEPT - len(self.start)]
+        except h11.RemoteProtocolError as error:
+            # h11 quotes the line at fault, which may hold the key.
+            cause = str(error).partition(": b")[0]
+            raise RejectedRequest(error.error_status_hint, f"the request is not valid HTTP: {cause}") from None
+        return event
 
     async def send(self, data: bytes) -> None:
         """Hand all of `data` to the kernel, in one write if it fits."""

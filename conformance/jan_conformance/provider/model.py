@@ -7,12 +7,13 @@ from contextlib import suppress
 import anyio
 from anyio.abc import TaskGroup
 
-from jan_conformance.provider.connection import Connection, Head, PeerGone, Refusal, json_response, parse_body
+from jan_conformance.provider.connection import Connection, Head, PeerGone, RejectedRequest, json_response, parse_body
 from jan_conformance.provider.providers import Provider
 from jan_conformance.provider.render import Write, render
 from jan_conformance.provider.request import Request
 from jan_conformance.provider.script import UNSCRIPTED, Script
 from jan_conformance.provider.steps import Call, Step, http_error
+from jan_conformance.provider.tool_names import ToolNames
 from jan_conformance.transcript.entries import Entry, ModelRequest, Party, Transcript
 from jan_conformance.transcript.received import ReceivedList, ShapeError
 from jan_conformance.transcript.secrets import REDACTED, redact_headers
@@ -37,8 +38,8 @@ def _may_start_a_turn(entry: Entry) -> bool:
     return entry.sender == "client" and (starts or entry.kind == "launch")
 
 
-def _unread(connection: Connection, provider: Provider) -> bytes:
-    return bytes(connection.unread).replace(provider.key.encode(), REDACTED.encode())
+def _start_of(connection: Connection, provider: Provider) -> bytes:
+    return connection.start.replace(provider.key.encode(), REDACTED.encode())
 
 
 class Model:
@@ -60,6 +61,7 @@ class Model:
         self._transcript = transcript
         self._tasks = task_group
         self._script = Script()
+        self._tool_names = ToolNames(transcript)
         self._urls: dict[Provider, str] = {}
         self._revoked: set[Provider] = set()
         self._delegated = False
@@ -133,21 +135,21 @@ class Model:
             self._connections += 1
             self._tasks.start_soon(self._serve, sock, provider)
             return
-        refusal = Refusal(400, f"more than {MAX_CONNECTIONS} connections are open")
+        rejected = RejectedRequest(400, f"more than {MAX_CONNECTIONS} connections are open")
         with sock, suppress(OSError):
-            sock.send(refusal.response())
-        self._aside("model", f"HTTP {refusal.status}: {refusal}")
+            sock.send(rejected.response())
+        self._aside("model", f"HTTP {rejected.status}: {rejected}")
 
     async def _serve(self, sock: socket.socket, provider: Provider) -> None:
         connection = Connection(sock)
         try:
             await self._answer(connection, provider)
         except PeerGone:
-            self._aside("binary", "closed a connection in the middle of a request", _unread(connection, provider))
-        except Refusal as refusal:
+            self._aside("binary", "closed a connection in the middle of a request", _start_of(connection, provider))
+        except RejectedRequest as rejected:
             with suppress(PeerGone):
-                await connection.send(refusal.response())
-            self._aside("model", f"HTTP {refusal.status}: {refusal}", _unread(connection, provider))
+                await connection.send(rejected.response())
+            self._aside("model", f"HTTP {rejected.status}: {rejected}", _start_of(connection, provider))
             await connection.linger()
         finally:
             self._connections -= 1
@@ -158,27 +160,27 @@ class Model:
         line = f"{head.method} {head.path.replace(provider.key, REDACTED)[:120]}"
         if head.method == "GET" and head.path.partition("?")[0].endswith("/models"):
             if provider in self._revoked:
-                raise Refusal(401, _REVOKED)
+                raise RejectedRequest(401, _REVOKED)
             listing = [{"id": model, "object": "model"} for model in provider.models]
             await connection.send(json_response(200, {"object": "list", "data": listing}))
             self._aside("binary", line)
         elif head.method == "POST":
-            request = self._record(provider, head, await connection.read_body(head, self._reserve), line)
+            request = self._record(provider, head, await connection.read_body(self._reserve), line)
             await self._play(connection, self._writes_for(request), request.index)
         else:
-            raise Refusal(404, f"nothing answers {line}")
+            raise RejectedRequest(404, f"nothing answers {line}")
 
     def _reserve(self, size: int) -> None:
         if self._recorded_bytes + size > MAX_RECORDED_BYTES:
-            raise Refusal(413, f"the requests of one case add up to more than {MAX_RECORDED_BYTES} bytes")
+            raise RejectedRequest(413, f"the requests of one case add up to more than {MAX_RECORDED_BYTES} bytes")
         self._recorded_bytes += size
 
     def _record(self, provider: Provider, head: Head, raw: bytes, line: str) -> Request:
         if len(self.requests) + len(self.side_requests) >= MAX_REQUESTS:
-            raise Refusal(400, f"more than {MAX_REQUESTS} requests in one case")
+            raise RejectedRequest(400, f"more than {MAX_REQUESTS} requests in one case")
         try:
             body = parse_body(raw)
-        except Refusal:
+        except RejectedRequest:
             self._aside("binary", line, raw)
             raise
         request = Request(provider, head.path, head.headers, body, raw, len(self._transcript.entries))
@@ -204,11 +206,11 @@ class Model:
         try:
             steps = self.side_reply if request in self.side_requests else self._script.take(request)
             self._delegated |= any(isinstance(step, Call) and step.name == "dispatch_subagent" for step in steps)
-            return render(steps, request)
+            return render(steps, request, self._tool_names)
         except Exception as error:
             # A case's callbacks run on what the peer sent, so the peer can make them raise.
             self.script_errors.append(error)
-            raise Refusal(400, f"the script failed on this request: {error!a:.200}") from error
+            raise RejectedRequest(400, f"the script failed on this request: {error!a:.200}") from error
 
     async def _play(self, connection: Connection, writes: list[Write], reply_to: int) -> None:
         for number, write in enumerate(writes):

@@ -10,7 +10,6 @@ from jan_conformance.provider.apis.chat import ChatWriter
 from jan_conformance.provider.connection import STREAM_HEAD, json_response, response
 from jan_conformance.provider.request import Request
 from jan_conformance.provider.steps import (
-    UNSAFE_TOOLS,
     Call,
     Cut,
     Ending,
@@ -25,6 +24,7 @@ from jan_conformance.provider.steps import (
     StreamError,
     Usage,
 )
+from jan_conformance.provider.tool_names import ToolNames
 
 DEFAULT_USAGE = Usage(11, 7)
 
@@ -38,7 +38,7 @@ class Write:
     hold: Hold | None = None
 
 
-def render(steps: tuple[Step, ...], request: Request) -> list[Write]:
+def render(steps: tuple[Step, ...], request: Request, names: ToolNames) -> list[Write]:
     """The whole HTTP response to `request`, divided at its holds."""
     if steps and isinstance(error := steps[-1], HttpError):
         # The status line is the error, so nothing can go out before the holds.
@@ -50,23 +50,12 @@ def render(steps: tuple[Step, ...], request: Request) -> list[Write]:
         if len(steps) > 1:
             raise ValueError("json_body is a whole reply, so no other step can come with it")
         return [Write(json_response(200, whole.value), "JSON body")]
-    return _Stream(request).render(steps)
-
-
-def advertised_name(name: str, advertised: list[str]) -> str:
-    """The name under which a request offers the tool that a case knows as `name`."""
-    hosted = f"host__{name}"
-    if name in advertised:
-        return name
-    if hosted in advertised:
-        return hosted
-    # Without the second test, a call of `search` would become one of `web_search`.
-    return next((tool for tool in advertised if tool.endswith(f"_{name}") and tool not in UNSAFE_TOOLS), hosted)
+    return _Stream(request, names).render(steps)
 
 
 class _Stream:
-    def __init__(self, request: Request) -> None:
-        self._request = request
+    def __init__(self, request: Request, names: ToolNames) -> None:
+        self._request, self._names = request, names
         self._writer = api_of(request.provider).writer(request.model or request.provider.model)
         self._writes: list[Write] = []
         self._pending = bytearray(STREAM_HEAD)
@@ -119,7 +108,7 @@ class _Stream:
         args = call.args(self._request) if callable(call.args) else call.args
         call.position = len(self._request.tool_calls) + self._calls
         self._calls += 1
-        name = advertised_name(call.name, self._request.tool_names)
+        name = call.name if call.exact else self._names.offered_as(call.name, self._request)
         return ToolCall(call.id, name, args if isinstance(args, str) else json.dumps(args))
 
     def _add(self, what: str, data: bytes) -> None:

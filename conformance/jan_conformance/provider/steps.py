@@ -16,6 +16,8 @@ if TYPE_CHECKING:
 UNSAFE_TOOLS = frozenset({"shell", "bash", "web_search", "web_fetch", "monitor"})
 """Built-in tools that reach a shell or the network. A real Jan would run them, on `run` without asking."""
 
+Arguments = dict[str, Any] | Callable[["Request"], dict[str, Any]]
+
 _call_numbers = itertools.count(1)
 
 
@@ -31,9 +33,11 @@ class Call:
     """A tool call."""
 
     name: str
-    args: dict[str, Any] | Callable[[Request], dict[str, Any]] | str
+    args: Arguments | str
     """A string is sent as it is."""
     id: str
+    exact: bool = False
+    """The name is sent as it is."""
     position: int | None = None
     """How many calls came before it in the conversation, once sent. Gemini has no ids, so this finds the result."""
 
@@ -142,11 +146,12 @@ def reasoning(text: str) -> Reasoning:
     return Reasoning(text)
 
 
-def call(
-    name: str, args: dict[str, Any] | Callable[[Request], dict[str, Any]] | None = None, *, id: str | None = None
-) -> Call:
-    """Call a tool, under the name that the request advertises for it. `args` may be computed from that request."""
-    return _new_call(name, {} if args is None else args, id)
+def call(name: str, args: Arguments | None = None, *, id: str | None = None, exact: bool = False) -> Call:
+    """Call a tool, under the name that the request advertises for it. `args` may be computed from that request.
+
+    The request must offer the tool. With `exact`, the name is sent as it is, whether or not it is offered.
+    """
+    return _new_call(name, {} if args is None else args, id, exact)
 
 
 def raw_call(name: str, arguments: str, *, id: str | None = None) -> Call:
@@ -154,11 +159,11 @@ def raw_call(name: str, arguments: str, *, id: str | None = None) -> Call:
     return _new_call(name, arguments, id)
 
 
-def _new_call(name: str, args: dict[str, Any] | Callable[[Request], dict[str, Any]] | str, id: str | None) -> Call:
+def _new_call(name: str, args: Arguments | str, id: str | None, exact: bool = False) -> Call:
     if name in UNSAFE_TOOLS:
         raise ValueError(f"the scripted model never calls {name!r}: that built-in reaches a shell or the network")
     # A fixed width keeps one id from being the start of another.
-    return Call(name, args, f"call_stub_{next(_call_numbers):08d}" if id is None else id)
+    return Call(name, args, f"call_stub_{next(_call_numbers):08d}" if id is None else id, exact)
 
 
 def interleaved(first: Call, second: Call) -> Interleaved:

@@ -153,7 +153,9 @@ class Executor:
                 self._holds.append(hold())
                 steps.append(self._holds[-1])
             elif isinstance(reply, dict):
-                self._calls.update({name: call(f"host__{used}", {"call": name}) for name, used in reply.items()})
+                self._calls.update(
+                    {name: call(f"host__{used}", {"call": name}, exact=True) for name, used in reply.items()}
+                )
                 steps += [self._calls[name] for name in reply]
             else:
                 steps += _FAILURES.get(reply, [reply])

@@ -12,13 +12,14 @@ from jan_conformance.generate.round_trips.oracle import delivery
 from jan_conformance.generate.round_trips.strategy import round_trips
 from jan_conformance.generate.tool_sets import oracle as declarations
 from jan_conformance.generate.tool_sets.common import host_names
-from jan_conformance.generate.values import WHITE_SPACE, portable
+from jan_conformance.generate.values import portable
 from jan_conformance.monitor.base import brief
 from jan_conformance.protocol.reply import ACCEPTED
 from jan_conformance.protocol.turn import Turn
 from jan_conformance.protocol.values import Json, image, text_part
 from jan_conformance.provider import Call, call
 from jan_conformance.spec.schemas import dig
+from jan_conformance.spec.tool_names import WHITE_SPACE, advertised
 
 _DETAILS_MARKER = "for-the-host-alone"
 """A key and a value added to any `details`, to be looked for in what the model gets."""
@@ -102,10 +103,10 @@ class RoundTrips(Property):
         run.kinds[f"arguments: {'fit' if delivered else 'break'} the schema"] += 1
         run.rule = rule = undocumented or "RPC-TOOLS-001"
         session = await (await run.rpc()).start_session(tools=tools, builtins=False, permissions="host")
-        offered = sorted(declarations.advertised(each["name"]) for each in tools)
+        offered = sorted(advertised(each["name"]) for each in tools)
         if not run.equal(rule, "the host tools in `tools`", host_names(session.started.get("tools")), offered):
             return
-        run.lab.model.reply(made := call(declarations.advertised(name), arguments))
+        run.lab.model.reply(made := call(advertised(name), arguments, exact=True))
         run.rule = rule = undocumented or ("RPC-CALL-001" if delivered else "RPC-CALL-020")
         turn = await run.start_turn(session)
         if not delivered:

@@ -10,15 +10,15 @@ from jan_conformance.generate.draw import distinct, values_of
 from jan_conformance.generate.property import Property, PropertyRun
 from jan_conformance.generate.tool_sets import common, oracle
 from jan_conformance.generate.tool_sets.common import ORDINARY_SIZE, echoed, host_names, own_tools, schemas_sent
-from jan_conformance.generate.tool_sets.oracle import LIMITS, MALFORMED, Flaw, advertised
+from jan_conformance.generate.tool_sets.oracle import LIMITS, MALFORMED, Flaw
 from jan_conformance.generate.tool_sets.strategy import FLAW_MAKERS, flawed_sets, valid_sets
-from jan_conformance.generate.values import WHITE_SPACE
 from jan_conformance.protocol.reply import ACCEPTED, Reply
 from jan_conformance.protocol.rpc import Rpc
 from jan_conformance.protocol.session import Session
 from jan_conformance.protocol.values import Json, reader
 from jan_conformance.spec.errors import INVALID_PARAMS, INVALID_TOOLS
 from jan_conformance.spec.schemas import dig
+from jan_conformance.spec.tool_names import WHITE_SPACE, advertised, is_simple
 
 START, SET = "session/start", "session/tools/set"
 _EARLIER, _OLD_SCHEMA = "declared-earlier", {"type": "object", "title": "old"}
@@ -59,7 +59,7 @@ async def _session_before(rpc: Rpc, example: Json, entries: list[Any]) -> Sessio
     if example["method"] == START:
         return None
     described = oracle.names([each for each in entries if dig(each, "parameters") is not None])
-    again = [name for name in described if oracle.is_simple(name) and name not in oracle.RESERVED][-1:]
+    again = [name for name in described if is_simple(name) and name not in oracle.RESERVED][-1:]
     tools = [reader(name, description="old", parameters=_OLD_SCHEMA) for name in dict.fromkeys([_EARLIER, *again])]
     return await rpc.start_session(builtins="builtins" in example, tools=tools)
 

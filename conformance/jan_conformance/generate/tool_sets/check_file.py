@@ -9,11 +9,12 @@ from jan_conformance.generate.draw import distinct, values_of
 from jan_conformance.generate.property import Property, PropertyRun
 from jan_conformance.generate.tool_sets import common, oracle
 from jan_conformance.generate.tool_sets.common import ORDINARY_SIZE, echoed, host_names, schemas_sent
-from jan_conformance.generate.tool_sets.oracle import LIMITS, MAPPING, Flaw, advertised
+from jan_conformance.generate.tool_sets.oracle import LIMITS, MAPPING, Flaw
 from jan_conformance.generate.tool_sets.strategy import flawed_sets, valid_sets
 from jan_conformance.monitor.base import brief
 from jan_conformance.protocol.stream import Run
 from jan_conformance.spec.schemas import dig
+from jan_conformance.spec.tool_names import advertised
 
 _FLAWS = ("reserved name", "duplicate name", "unknown key", "parameters is string", "unknown capability")
 

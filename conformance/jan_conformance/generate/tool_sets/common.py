@@ -7,9 +7,9 @@ from collections.abc import Iterator
 from typing import Any
 
 from jan_conformance.generate.property import show
-from jan_conformance.generate.tool_sets.oracle import MAX_TOOLS, PLAIN, advertised, is_plain, is_simple, names
-from jan_conformance.generate.values import WHITE_SPACE
+from jan_conformance.generate.tool_sets.oracle import MAX_TOOLS, PLAIN, is_plain, names
 from jan_conformance.spec.schemas import dig
+from jan_conformance.spec.tool_names import WHITE_SPACE, advertised, is_simple
 
 ORDINARY_SIZE = 16
 """The docs set no limit, so whether a larger set is accepted is judged with Jan's own limit, as `observed`."""

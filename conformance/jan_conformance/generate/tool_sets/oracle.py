@@ -2,13 +2,13 @@
 
 from __future__ import annotations
 
-import hashlib
 import re
 from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import Any
 
-from jan_conformance.generate.values import WHITE_SPACE, portable, type_of
+from jan_conformance.generate.values import portable, type_of
+from jan_conformance.spec.tool_names import WHITE_SPACE, advertised, is_simple
 
 PLAIN = "plain tools"
 """In an example, `{PLAIN: 40}` stands for 40 tools that have only a name. It keeps a long set readable."""
@@ -20,7 +20,6 @@ RESERVED = ("read", "write", "edit")
 _PERHAPS_RESERVED = re.compile(
     r"ls|find|grep|shell|bash|monitor|ask|todo|memory|skill|(memory|skill|web)_[a-z]+|[a-z_]+_(sub)?agents?"
 )
-_SIMPLE = re.compile(r"(?!.*__)[A-Za-z0-9_-]{1,58}")
 _CONTROL = re.compile(r"[\x00-\x1f\x7f-\x9f]")
 
 MALFORMED, LIMITS, MAPPING = "RPC-TOOLS-013", "RPC-TOOLS-018", "RPC-TOOLS-019"
@@ -50,19 +49,6 @@ def expand(tools: list[Any]) -> list[Any]:
 
 def names(entries: list[Any]) -> list[str]:
     return [entry["name"] for entry in entries if isinstance(entry, dict) and isinstance(entry.get("name"), str)]
-
-
-def is_simple(name: str) -> bool:
-    """The docs say how such a name is advertised. For any other, only Jan's source does."""
-    return bool(_SIMPLE.fullmatch(name))
-
-
-def advertised(name: str) -> str:
-    name = name.strip(WHITE_SPACE)
-    if is_simple(name):
-        return f"host__{name}"
-    stem = re.sub(r"[^A-Za-z0-9-]+", "_", name).strip("_") or "tool"
-    return f"host__{stem[:49].rstrip('_')}_{hashlib.sha256(name.encode()).hexdigest()[:8]}"
 
 
 def undocumented_rule(entries: list[Any]) -> str | None:

@@ -12,8 +12,9 @@ from hypothesis import strategies as st
 
 from jan_conformance.generate import strategies
 from jan_conformance.generate.strategies import OF_TYPE, TEXT, Draw, joined
-from jan_conformance.generate.tool_sets.oracle import CAPABILITIES, KEYS, MAX_TOOLS, PLAIN, RESERVED, advertised
-from jan_conformance.generate.values import JSON_TYPES, WHITE_SPACE
+from jan_conformance.generate.tool_sets.oracle import CAPABILITIES, KEYS, MAX_TOOLS, PLAIN, RESERVED
+from jan_conformance.generate.values import JSON_TYPES
+from jan_conformance.spec.tool_names import WHITE_SPACE, advertised
 
 Json = dict[str, Any]
 

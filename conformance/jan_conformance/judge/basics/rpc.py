@@ -143,6 +143,14 @@ async def a_turn_waiting_for_the_model_is_interrupted(lab: Lab) -> None:
     await turn.interrupt()
 
 
+@basic("offered tools", "RPC-TOOLS-002", partial=True)
+async def a_listed_tool_is_offered(lab: Lab) -> None:
+    session = await _session(lab, reader("look"))
+    await session.run_turn()
+    if "host__look" in (session.started.get("tools") or ()) and "host__look" not in lab.model.last.tool_names:
+        raise Mismatch("host__look, which is in `tools`, at the model", brief(lab.model.last.tool_names))
+
+
 @basic("host call", "RPC-CALL-001")
 async def a_call_reaches_the_host(lab: Lab) -> None:
     await (await _calling_turn(lab, reader("look"))).tool_request()

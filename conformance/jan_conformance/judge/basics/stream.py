@@ -127,6 +127,14 @@ async def a_run_outlives_its_stdin(lab: Lab) -> None:
         raise Mismatch("the model's answer in result", brief(result))
 
 
+@basic("run offers tools", "SJ-INIT-005", partial=True)
+async def a_listed_tool_is_offered(lab: Lab) -> None:
+    run = await Run.start(lab, tools=[_LOOK])
+    await run.succeeded()
+    if "host__look" in ((await run.init()).get("tools") or ()) and "host__look" not in lab.model.last.tool_names:
+        raise Mismatch("host__look, which is in `tools`, at the model", brief(lab.model.last.tool_names))
+
+
 @basic("run host call", "SJ-CALL-001")
 async def a_call_reaches_the_host(lab: Lab) -> None:
     await (await _calling_run(lab, _LOOK)).tool_request()
