@@ -1,33 +1,8 @@
 """Hand-made stream-json transcripts, and what the monitor finds in them."""
 
-from dataclasses import dataclass
+from made_recordings import recording_of, sent
 
-from jan_conformance.monitor.base import Findings
-from jan_conformance.monitor.stream import StreamMonitor
-from jan_conformance.spec.schemas import Records
-from jan_conformance.transcript.entries import Transcript
-from jan_conformance.transcript.framing import decode
-
-
-@dataclass(frozen=True)
-class Said:
-    """An entry other than a record from the binary."""
-
-    sender: str
-    kind: str
-    value: object = None
-
-
-def sent(value):
-    return Said("client", "frame", value)
-
-
-def raw(line, sender="binary"):
-    return Said(sender, *decode(line))
-
-
-def exits(status=0):
-    return Said("binary", "exit", status)
+from jan_conformance.monitor.check import check
 
 
 def record(tag, **fields):
@@ -42,9 +17,9 @@ def cancelled(id_, reason):
     return record("tool_request_cancelled", request_id=id_, reason=reason)
 
 
-STDIN_CLOSED = Said("client", "eof")
 ABORT = sent(record("abort"))
-INIT = record("init", protocol_version=1, session_id="0123456789abcdef", model="m", tools=[], input_kinds=[])
+KINDS = ["user", "abort", "permission", "tool_result"]
+INIT = record("init", protocol_version=1, session_id="0123456789abcdef", model="m", tools=[], input_kinds=KINDS)
 STEP = record("step", index=1, max=0)
 TOKEN = record("token", text="hi")
 DONE = record("done", stop_reason="stop")
@@ -75,20 +50,13 @@ def failed(code):
 
 
 def schema_of(*tags):
-    """A schema that lists these types, and in which any `text` is a string."""
+    """A stream-json schema that lists these types, and in which any `text` is a string."""
     union = {"oneOf": [{"properties": {"type": {"const": tag}, "text": {"type": "string"}}} for tag in tags]}
-    return Records(union, union)
+    return {"properties": {"output": union}}
 
 
-NO_SCHEMA = schema_of()
-
-
-def findings_in(steps, *, output=NO_SCHEMA, duplex=True):
-    findings, transcript = Findings(), Transcript()
-    monitor = StreamMonitor(findings, output, duplex=duplex)
-    for step in steps:
-        said = step if isinstance(step, Said) else Said("binary", "frame", step)
-        monitor.feed(
-            transcript.add(said.sender, "binary" if said.sender == "client" else "client", said.kind, said.value)
-        )
-    return findings
+def findings_in(steps, *flags, output=None, duplex=True):
+    args = ["cli", "agent", "run", "--output-format=stream-json", *flags]
+    if duplex:
+        args += ["--input-format", "stream-json"]
+    return check(recording_of(args, steps, stream_json_schema=output))

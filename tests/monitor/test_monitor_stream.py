@@ -3,6 +3,7 @@
 import json
 
 import pytest
+from made_recordings import STAYS, STDIN_CLOSED, Step, exits, raw, sent, signalled, unended
 from stream_transcripts import (
     ABORT,
     ABORTED,
@@ -10,23 +11,18 @@ from stream_transcripts import (
     ERROR,
     INIT,
     RESULT,
-    STDIN_CLOSED,
     STEP,
     TOKEN,
     cancelled,
-    exits,
     failed,
     findings_in,
-    raw,
     record,
     request,
     schema_of,
-    sent,
 )
 from support import upstream_file
 
-from jan_conformance.monitor.stream import RULES
-from jan_conformance.spec.schemas import BinarySchemas
+from jan_conformance.monitor import WHOLE
 
 END = [DONE, RESULT, exits()]
 ABORTED_END = [{**DONE, "stop_reason": "aborted"}, ABORTED, exits()]
@@ -34,6 +30,9 @@ PLAIN = [INIT, STEP, TOKEN, *END]
 TWO_PENDING = [INIT, STEP, request("a"), request("b")]
 ANSWER_A = sent(record("tool_result", request_id="a", content="done"))
 ALLOW = sent(record("permission", request_id="p", decision="allow_once"))
+PROMPT = record(
+    "permission_request", request_id="p", tool_name="t", capability="run", prompt_kind="mcp", offers_always=True
+)
 REFUSAL = record("input_error", message="not JSON", line="x", line_truncated=False)
 
 
@@ -59,7 +58,28 @@ LEGAL = {
     "closed stdin": [*TWO_PENDING, STDIN_CLOSED, cancelled("b", "client_gone"), cancelled("a", "client_gone"), *END],
     "a failure that strands a call": [*TWO_PENDING, ERROR, cancelled("a", "aborted"), failed("error"), exits(1)],
     "an id used again after its answer": [INIT, request("a"), ANSWER_A, request("a"), ANSWER_A, *END],
-    "a run that the suite ended": [*TWO_PENDING, STDIN_CLOSED],
+    "a recording that stops": [*TWO_PENDING, STDIN_CLOSED],
+    "a signal": [*TWO_PENDING, signalled(), unended(b"{"), exits(-15)],
+    "a reader that has gone": [INIT, Step("client", "close", "stdout"), exits(1)],
+    "an abort that crosses the closing event": [INIT, DONE, ABORT, *ABORTED_END],
+    "an abort with no line ending": [
+        INIT,
+        request("a"),
+        unended(b'{"type":"abort"}', "client"),
+        STDIN_CLOSED,
+        cancelled("a", "aborted"),
+        *ABORTED_END,
+    ],
+    "closed stdin that crosses a failure": [
+        INIT,
+        request("a"),
+        STDIN_CLOSED,
+        ERROR,
+        cancelled("a", "aborted"),
+        failed("error"),
+        exits(1),
+    ],
+    "a refused decision": [INIT, PROMPT, ALLOW, REFUSAL, STDIN_CLOSED, decision("deny"), *END],
 }
 
 FLAWED = {
@@ -93,10 +113,16 @@ FLAWED = {
     "another decision": ("SJ-PERM-003", [INIT, ALLOW, decision("deny"), *END]),
     "another prompt's decision": ("SJ-PERM-003", [INIT, ALLOW, decision("allow_once", "q"), *END]),
     "one of two withdrawn": ("SJ-STOP-002", [*TWO_PENDING, ABORT, cancelled("a", "aborted"), *ABORTED_END]),
-    "the wrong reason on abort": ("SJ-STOP-002", [*TWO_PENDING, ABORT, cancelled("a", "client_gone")]),
-    "withdrawn twice": ("SJ-STOP-002", [INIT, request("a"), ABORT, *[cancelled("a", "aborted")] * 2]),
+    "the wrong reason on abort": (
+        "SJ-STOP-002",
+        [*TWO_PENDING, ABORT, cancelled("a", "client_gone"), cancelled("b", "aborted"), *ABORTED_END],
+    ),
+    "withdrawn twice": ("SJ-STOP-002", [INIT, request("a"), ABORT, *[cancelled("a", "aborted")] * 2, *ABORTED_END]),
     "none withdrawn": ("SJ-STOP-005", [*TWO_PENDING, STDIN_CLOSED, *END]),
-    "the wrong reason on leaving": ("SJ-STOP-005", [INIT, request("a"), STDIN_CLOSED, cancelled("a", "aborted")]),
+    "the wrong reason on leaving": ("SJ-STOP-005", [INIT, request("a"), STDIN_CLOSED, cancelled("a", "aborted"), *END]),
+    "no confirmation": ("SJ-PERM-003", [INIT, PROMPT, ALLOW, *END]),
+    "an input kind missing": ("SJ-INIT-007", [{**INIT, "input_kinds": ["user"]}, *END]),
+    "no exit": ("SJ-STOP-007", [INIT, DONE, RESULT, STDIN_CLOSED, STAYS]),
 }
 
 
@@ -109,7 +135,7 @@ def test_a_legal_run_breaks_no_rule(name):
 def test_the_legal_runs_fit_upstreams_schema(name):
     document = json.loads(upstream_file("protocol/schemas/current/schema.json").read_text(encoding="utf-8"))
 
-    findings = findings_in(LEGAL[name], output=BinarySchemas(None, document).output)
+    findings = findings_in(LEGAL[name], output=document)
 
     assert findings.violations == {}
     assert findings.checks["SCHEMA-005"] > 0
@@ -123,8 +149,27 @@ def test_a_flaw_breaks_its_own_rule_and_no_other(name):
 
 
 def test_a_run_without_input_may_deny_its_own_prompts_and_do_no_more():
-    assert findings_in([STDIN_CLOSED, INIT, decision("deny"), *END], duplex=False).violations == {}
-    assert list(findings_in([INIT, decision("allow_once"), *END], duplex=False).violations) == ["SJ-PERM-003"]
+    init = {**INIT, "input_kinds": []}
+
+    assert findings_in([init, ABORT, decision("deny"), *END], duplex=False).violations == {}
+    assert list(findings_in([init, decision("allow_once"), *END], duplex=False).violations) == ["SJ-PERM-003"]
+    assert list(findings_in(PLAIN, duplex=False).violations) == ["SJ-INIT-008"]
+
+
+@pytest.mark.parametrize(("given", "broken"), [("m", []), ("stub/m", []), ("other", ["SJ-INIT-003"])])
+def test_init_names_the_model_of_the_command_line(given, broken):
+    assert list(findings_in(PLAIN, "--model", given).violations) == broken
+
+
+@pytest.mark.parametrize("flags", [["--output-format", "json"], ["--output-format=text"], ["--help"]])
+def test_a_run_with_other_output_is_not_held_to_the_stream(flags):
+    findings = findings_in([raw(b"Hello"), exits()], *flags)
+
+    assert (findings.violations, findings.checks) == ({}, {})
+
+
+def test_a_refused_command_line_owes_no_result():
+    assert findings_in([exits(2)], "--no-such-flag").violations == {}
 
 
 @pytest.mark.parametrize(
@@ -138,10 +183,12 @@ def test_a_record_is_held_to_the_binarys_schema(flawed, named):
     assert findings.violations["SCHEMA-005"].entry.value is flawed
 
 
-def test_a_whole_run_counts_for_every_rule_that_the_monitor_owns():
-    findings = findings_in(PLAIN, output=schema_of("init", "step", "token", "done", "result"))
+def test_the_whole_rules_and_no_others_pass_from_traffic():
+    findings = findings_in(PLAIN, "--model=m", output=schema_of("init", "step", "token", "done", "result"))
+    others = [findings_in([INIT], duplex=False), *map(findings_in, LEGAL.values())]
 
-    assert set(findings.checks) == RULES
+    counted = {rule for each in (findings, *others) for rule in each.checks}
+    assert counted == {rule for rule in WHOLE if not rule.startswith("RPC")}
     assert findings.checks["SCHEMA-005"] == 5
 
 
@@ -149,8 +196,8 @@ def test_a_whole_run_counts_for_every_rule_that_the_monitor_owns():
     ("steps", "counted"),
     [
         ([], set()),
-        ([raw(b"noise"), exits()], set()),
-        ([INIT, STEP], {"SJ-FRAME-001", "SJ-FRAME-002", "SJ-INIT-001"}),
+        ([raw(b"noise")], set()),
+        ([INIT, STEP], {"SJ-FRAME-001", "SJ-FRAME-002", "SJ-INIT-001", "SJ-INIT-007"}),
         ([failed("setup_error"), exits(1)], {"SJ-FRAME-001", "SJ-FRAME-002", "SJ-RESULT-001"}),
     ],
     ids=["silence", "noise", "unfinished", "failed-setup"],

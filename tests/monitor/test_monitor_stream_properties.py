@@ -2,24 +2,21 @@
 
 from hypothesis import HealthCheck, given, settings
 from hypothesis import strategies as st
+from made_recordings import STDIN_CLOSED, exits, raw, sent
 from stream_transcripts import (
     ABORT,
     DONE,
     ERROR,
     INIT,
     RESULT,
-    STDIN_CLOSED,
     STEP,
     TOKEN,
     cancelled,
-    exits,
     failed,
     findings_in,
-    raw,
     record,
     request,
     schema_of,
-    sent,
 )
 
 from jan_conformance.spec.catalogue import catalogue

@@ -17,16 +17,19 @@ from typing import Any, NamedTuple
 
 from jan_conformance.harness.outcomes import Blocked, Mismatch, MissingFeature
 from jan_conformance.harness.worker_state import WorkerState
-from jan_conformance.monitor.base import Findings, Monitor
+from jan_conformance.monitor import MONITORED
+from jan_conformance.monitor.base import Findings
+from jan_conformance.monitor.check import Checker
 from jan_conformance.process.child import Process, describe_end
 from jan_conformance.process.supervisor import Supervisor, open_supervisor
 from jan_conformance.provider import CHAT, Model, Provider
 from jan_conformance.results import CaseResult
 from jan_conformance.spec.features import FEATURES, needed_for_rule
 from jan_conformance.spec.schemas import BinarySchemas
-from jan_conformance.transcript.entries import Entry
+from jan_conformance.transcript.entries import EXIT_AFTER_EOF, Entry
 from jan_conformance.transcript.framing import MAX_KEPT_BYTES, MIB, decode
 from jan_conformance.transcript.received import READS, Read, received
+from jan_conformance.transcript.recording import Header, Recording
 
 Stop = tuple[str, Entry | None]
 """Why what a case waits for can no longer come, and the frame that shows it."""
@@ -56,16 +59,6 @@ class Output:
         return received(value)
 
 
-@dataclass
-class _Watch:
-    process: Process
-    monitor: Monitor
-    exit_rule: str | None
-    dismiss: Callable[[], None]
-    fed: int = 0
-    ended_by_suite: bool = False
-
-
 class CheckedBlock(NamedTuple):
     reads: list[Read]
     end: int
@@ -83,8 +76,10 @@ class Lab:
         self.home, self.project = supervisor.sandbox.home, supervisor.sandbox.project
         self.env = supervisor.sandbox.env
         """The environment of the processes that are launched from now on."""
-        self.findings = Findings()
-        """What the monitors have found; call `review` first."""
+        self._checker = Checker(self.recording().header, worker.schemas)
+        self.findings = self._checker.findings
+        """What the monitors have found; call `review` first. Only the `MONITORED` rules have their checks counted."""
+        self.findings.seen = worker.seen
         self.checked: Counter[str] = Counter()
         """The `checking` blocks that have passed."""
         self.blocks: dict[str, CheckedBlock] = {}
@@ -93,7 +88,8 @@ class Lab:
         """The base URL of each configured provider."""
         self._relied_on: list[str] = []
         self._timed_out_on: list[str] = []
-        self._watches: list[_Watch] = []
+        self._launched: dict[Process, Callable[[], None]] = {}
+        self._reviewed = 0
 
     @functools.cached_property
     def schemas(self) -> BinarySchemas:
@@ -164,8 +160,8 @@ class Lab:
 
     @property
     def all_wrote(self) -> bool:
-        """Each watched process has written a frame."""
-        entries = (watch.process.entries for watch in self._watches)
+        """Each process that speaks a protocol has written a frame."""
+        entries = (process.entries for process in self._launched)
         return all(any(each.sender == "binary" and each.kind == "frame" for each in written) for written in entries)
 
     @property
@@ -216,14 +212,19 @@ class Lab:
         else:
             if share == 1:
                 deadlines.hung(seconds)
-            mismatch = self._timed_out(expected, seconds, process, basics)
+            mismatch = self._timed_out(expected, seconds, process, basics, whole_deadline=share == 1 and not shortened)
             raise Blocked(CaseResult("", [], "blocked", reason=_TOO_MANY_HANGS)) if shortened else mismatch
 
-    def _timed_out(self, expected: str, seconds: float, process: Process | None, basics: Sequence[str]) -> Mismatch:
+    def _timed_out(
+        self, expected: str, seconds: float, process: Process | None, basics: Sequence[str], *, whole_deadline: bool
+    ) -> Mismatch:
         got = f"timeout: it had not come after {seconds:.3g} s"
         if process and process.unread_input:
             got += f", and the binary had stopped reading stdin with {process.unread_input} bytes to go"
-        entry = self.supervisor.transcript.add("suite", "binary", "timeout", expected)
+        if whole_deadline:
+            entry = self.supervisor.transcript.add("suite", "binary", "timeout", expected)
+        else:
+            entry = self.supervisor.transcript.add("suite", "binary", "note", f"gave up waiting for {expected}")
         self._abandon()
         self._timed_out_on += basics
         return Mismatch(expected, got, basics=basics, entry=entry, costly=True)
@@ -233,49 +234,49 @@ class Lab:
         for hung in self.supervisor.processes:
             hung.end(signal.SIGKILL)
 
-    def watch(
-        self,
-        process: Process,
-        monitor: Monitor,
-        exit_rule: str | None = None,
-        dismiss: Callable[[], None] = lambda: None,
-    ) -> None:
-        """Have `monitor` check all of a process's traffic.
+    def launch(self, *args: str, before_close: Callable[[], None] = lambda: None) -> Process:
+        """Start a process that speaks a protocol. Once the case is over, `before_close` is called and stdin closed."""
+        process = self.supervisor.launch(*args, framed=True)
+        self._launched[process] = before_close
+        return process
 
-        At the end `dismiss` is called and stdin is closed. Outliving that breaks `exit_rule`.
-        """
-        self._watches.append(_Watch(process, monitor, exit_rule, dismiss))
+    def recording(self, name: str = "") -> Recording:
+        """The transcript so far, with what `check` needs to judge it apart from this lab."""
+        schemas = self.worker.schemas
+        header = Header(
+            name, binary_version=self.worker.version, rpc_schema=schemas.rpc, stream_json_schema=schemas.stream_json
+        )
+        return Recording(header, self.supervisor.transcript.entries)
 
     def review(self) -> Findings:
         """Bring the monitors up to date. They run here and not in the reader, which must keep ahead of the binary."""
-        for watch in self._watches:
-            for entry in watch.process.entries[watch.fed :]:
-                watch.ended_by_suite |= entry.sender == "suite" and entry.kind == "signal"
-                if entry.kind in ("frame", "unreadable", "eof") or (
-                    entry.kind in ("fragment", "exit") and not watch.ended_by_suite
-                ):
-                    watch.monitor.feed(entry)
-            watch.fed = len(watch.process.entries)
+        entries = self.supervisor.transcript.entries
+        for entry in entries[self._reviewed :]:
+            self._checker.feed(entry)
+        self._reviewed = len(entries)
+        for rule in self.findings.checks.keys() - MONITORED:
+            del self.findings.checks[rule]
         return self.findings
 
     async def close(self) -> None:
         """End every process as a client should, and read what each still has to say."""
-        for watch in self._watches:
-            process = watch.process
-            watch.dismiss()
+        for process, before_close in self._launched.items():
+            before_close()
             waits = self.worker.exits_on_eof and not (process.killed or self.worker.deadlines.exhausted)
             process.close_stdin()
-            await self.supervisor.stop(
-                process, self.worker.deadlines.seconds(process.bytes_sent) if waits else _BRIEF_GRACE
-            )
+            if waits and not await self._ends_in_time(process):
+                process.timed_out(EXIT_AFTER_EOF)
+            await self.supervisor.stop(process, 0 if waits else _BRIEF_GRACE)
             self.worker.floods |= process.killed and process.bytes_kept > MAX_KEPT_BYTES // 2
             if waits and process.killed:
                 self.worker.exits_on_eof = False
-                if watch.exit_rule and not process.flood:
-                    expected, got = "the process to end once its stdin is closed", f"it {describe_end(process)}"
-                    self.findings.broke(watch.exit_rule, process.entries[-1], expected, got)
         await self.worker.configurer.undo(self.supervisor, self.urls, self.worker.deadlines.timeout)
         self.review()
+
+    async def _ends_in_time(self, process: Process) -> bool:
+        process.resume_reading()
+        await self.supervisor.wait(lambda: process.finished, self.worker.deadlines.seconds(process.bytes_sent))
+        return process.status is not None
 
     @property
     def stderr(self) -> str:

@@ -74,6 +74,8 @@ async def judge(case: Case, lab: Lab, error: BaseException | None, explored: Exp
     mismatch = explain(error) if error and (observed or lab.supervisor.processes) else None
     evidence = case_evidence(lab, case.requirements, end)
     await lab.close()
+    events_seen, new_in_build = lab.worker.seen.event_types, lab.worker.seen.new
+    lab.worker.seen.clear()
     failures = {failure.requirement: failure for failure in monitor_failures(lab, case.requirements)}
     failures |= explored.failures
     ending = await _ending(case, lab, error, mismatch)
@@ -94,6 +96,8 @@ async def judge(case: Case, lab: Lab, error: BaseException | None, explored: Exp
         blocked_by=ending.blocked_by,
         checks=dict(checks | Counter(failures.keys())),
         failures=[*failures.values()],
+        events_seen=events_seen,
+        new_in_build=new_in_build,
         examples=explored.examples,
         example_kinds=dict(sorted(explored.kinds.items())),
         transcript="\n".join(outline(trace(lab.supervisor.transcript.entries, None, end))),

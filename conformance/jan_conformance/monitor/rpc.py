@@ -1,51 +1,24 @@
-"""The JSON-RPC layer of the RPC monitor: frames, answers, error codes and result shapes."""
+"""The RPC monitor: frames, error codes, results and the process's end. Turns and requests have modules of their own."""
 
 from __future__ import annotations
 
-from collections import deque
 from typing import Any
 
-from jan_conformance.monitor.base import Findings, Monitor, brief
+from jan_conformance.monitor.base import Findings, Monitor, brief, cuts_off, describe_unreadable
+from jan_conformance.monitor.rpc_requests import Request, Requests, method_of
 from jan_conformance.monitor.rpc_turns import Turns
-from jan_conformance.spec.errors import DOCUMENTED_PAIRS, error_data
+from jan_conformance.spec.command_line import CommandLine
+from jan_conformance.spec.errors import CODE_OF_KIND, CODES, METHOD_NOT_FOUND, error_data
+from jan_conformance.spec.events import EVENT_PARAMS, EVENTS, TURN_COMPLETED_PARAMS
 from jan_conformance.spec.methods import METHODS
-from jan_conformance.spec.schemas import Records, Schema, dig
-from jan_conformance.transcript.entries import Entry
-from jan_conformance.transcript.framing import MIB
+from jan_conformance.spec.schemas import BinarySchemas, Schema, dig
+from jan_conformance.transcript.entries import EXIT_AFTER_EOF, LINES, Entry
 
-RULES = frozenset(
-    {
-        "RPC-FRAMING-001",
-        "RPC-FRAMING-002",
-        "RPC-FRAMING-017",
-        "RPC-ERROR-007",
-        "RPC-SCHEMA-003",
-        "RPC-TURN-002",
-        "RPC-TURN-003",
-        "RPC-TURN-004",
-        "RPC-SHUTDOWN-004",
-    }
-)
-"""The rules that this monitor checks in full: only its counts can make them pass. It also reports on others."""
-
-_RESULTS = {name: Schema(method.result) for name, method in METHODS.items()}
-_LINE_CAP = 16 * MIB
+_RESULTS = {name: Schema(method.result, trusted=True) for name, method in METHODS.items()}
+_SHAPE_IS_WHOLE_RULE = ("initialize", "session/start", "tool/respond")
 _ONE_FRAME = "one JSON-RPC 2.0 response or notification on each line"
-
-_Key = tuple[bool, str]
-
-
-def _key(id_: Any) -> _Key:
-    """Ids are equal by value and type: "7" is not 7."""
-    return isinstance(id_, str), id_ if isinstance(id_, str) else brief(id_)
-
-
-def _mangled(sent: Any, got: Any) -> bool:
-    """Whether `got` is the id `sent` in another type, rounded, trimmed or cut short."""
-    try:
-        return float(sent) == float(got)
-    except (TypeError, ValueError, OverflowError):
-        return isinstance(sent, str) and isinstance(got, str) and got != "" and got in sent
+_USAGE_ERROR = 2
+_REMEMBERED_SESSIONS = 1000
 
 
 def _envelope_problem(frame: Any) -> str | None:
@@ -69,155 +42,172 @@ def _envelope_problem(frame: Any) -> str | None:
 
 
 class RpcMonitor(Monitor):
-    def __init__(self, findings: Findings, events: Records) -> None:
-        super().__init__(findings)
-        self._events = events
-        self._turns = Turns(findings)
-        self._awaited: dict[_Key, Entry] = {}
-        self._answered: set[_Key] = set()
-        self._malformed: set[_Key] = set()
-        self._idless_lines = 0
-        """Lines with no usable id, each of which may be answered with `id: null`."""
-        self._notifications: deque[int] = deque()
-        """Where each one stands in the transcript, until a later request has been answered."""
+    def __init__(self, findings: Findings, command: CommandLine, schemas: BinarySchemas) -> None:
+        super().__init__(findings, command, schemas)
+        self._requests = Requests(findings)
+        self._turns: Turns | None = Turns(findings, self._requests)
+        """None once the traffic no longer shows what state the runtime is in."""
+        self._sessions: dict[str, None] = {}
         self._batches = 0
-        self._negotiated = self._open = False
-        self._stdin_closed = False
+        self._spoke = self._stdin_closed = self._cut_off = False
+
+    @staticmethod
+    def watches(command: CommandLine) -> bool:
+        return command.is_rpc
 
     def feed(self, entry: Entry) -> None:
-        if entry.sender == "client":
+        if entry.sender == "binary":
+            self._from_binary(entry)
+        elif entry.kind in LINES:
             self._sent(entry)
-        elif entry.kind == "frame":
-            self._received(entry, entry.value)
-        elif entry.kind in ("unreadable", "fragment"):
-            self.findings.broke("RPC-FRAMING-001", entry, _ONE_FRAME, f"{entry.value}: {brief(entry.text(4096), 80)}")
-        elif entry.kind == "exit":
-            self._exited(entry)
+        elif entry.kind == "fragment":
+            self._requests.sent_unended(entry)
+            self._turns = None
+        elif entry.kind == "eof":
+            self._stdin_closed = True
+            if self._turns:
+                self._turns.stdin_closed = True
+        elif cuts_off(entry):
+            if self._turns:
+                self._turns.check_withdrawals()
+            self._cut_off, self._turns = True, None
+        elif entry.kind == "timeout" and entry.value == EXIT_AFTER_EOF:
+            self._check_end(entry)
 
     def _sent(self, entry: Entry) -> None:
-        if entry.kind == "eof":
-            self._stdin_closed = True
-            self._turns.stdin_closed()
+        request, frame = self._requests.sent(entry), entry.value
+        self._batches += isinstance(frame, list)
+        if self._turns is None:
             return
-        frame = entry.value if entry.kind == "frame" else None
-        id_, method = dig(frame, "id"), dig(frame, "method")
-        valid = isinstance(method, str) and method != "" and dig(frame, "jsonrpc") == "2.0"
-        if dig(frame, "type") == "abort":
+        if request and request.id is not None:
+            self._turns.requested(request)
+        elif (method := method_of(frame)) in METHODS and METHODS[method].mutating:
+            # It takes effect, and no response will say which.
+            self._turns = None
+        elif dig(frame, "type") == "abort":
             self._turns.abort_sent()
-        elif valid and method == "initialize":
-            self._negotiated = self._open = False
-        elif valid and method == "initialized" and "id" not in entry.value:
-            self._open = self._negotiated
-        if entry.size > _LINE_CAP or (id_ is not None and not valid):
-            # Refused before the id is read, or after: how it is answered is for the framing rules to judge.
-            self._malformed.add(_key(id_))
-            self._idless_lines += 1
-        elif id_ is not None:
-            self._awaited[_key(id_)] = entry
-            self._turns.requested(entry)
-        elif valid and self._open and "id" not in entry.value:
-            self._notifications.extend([entry.index] if method != "initialized" else [])
-        else:
-            self._idless_lines += 1
-            if isinstance(frame, list):
-                self._batches += 1
-                self._malformed.update(_key(dig(member, "id")) for member in frame)
+
+    def _from_binary(self, entry: Entry) -> None:
+        if entry.kind == "frame":
+            self._spoke = True
+            self._received(entry, entry.value)
+        elif entry.kind == "unreadable" or (entry.kind == "fragment" and not self._cut_off):
+            self.findings.partial("RPC-FRAMING-001", False, entry, _ONE_FRAME, lambda: describe_unreadable(entry))
+        elif entry.kind == "exit" and not self._cut_off and (self._spoke or entry.value != _USAGE_ERROR):
+            self._exited(entry)
 
     def _received(self, entry: Entry, frame: Any) -> None:
         if isinstance(frame, list) and self._batches:
             self._batches -= 1  # JSON-RPC allows this answer to a batch. That Jan gives another is a rule of its own.
             return
-        if isinstance(frame, dict) and "type" in frame and not frame.keys() & {"jsonrpc", "method"}:
-            self.findings.broke("RPC-FRAMING-002", entry, "each event inside a notification", brief(frame))
+        fields = frame if isinstance(frame, dict) else {}
+        bare = "type" in fields and "jsonrpc" not in fields and "method" not in fields
+        method, params = fields.get("method"), fields.get("params")
+        is_event = isinstance(method, str) and (method.startswith("item/") or dig(params, "event") is not None)
+        if bare or is_event:
+            self.findings.whole("RPC-FRAMING-002", not bare, entry, "each event inside a notification")
+        if bare:
             return
-        self.findings.checks["RPC-FRAMING-001"] += 1
-        if problem := _envelope_problem(frame):
-            self.findings.broke("RPC-FRAMING-001", entry, _ONE_FRAME, f"{problem}: {brief(frame)}")
-        if isinstance(method := dig(frame, "method"), str):
-            self._notification(entry, method, frame.get("params"))
-        elif isinstance(frame, dict) and frame.keys() & {"result", "error"}:
-            self._response(entry, frame)
-
-    def _notification(self, entry: Entry, method: str, params: Any) -> None:
-        event = dig(params, "event")
+        problem = _envelope_problem(frame)
+        self.findings.whole("RPC-FRAMING-001", not problem, entry, _ONE_FRAME, problem and f"{problem}: {brief(frame)}")
         if method == "turn/completed":
-            self._turns.completed(entry, params)
-        elif event is not None or method.startswith("item/"):
-            checks = self.findings.checks
-            checks["RPC-FRAMING-002"] += 1
-            checks["RPC-TURN-003"] += 1
-            tag = dig(event, "type")
-            if not isinstance(tag, str) or method != f"item/{tag}":
-                got = f"method {brief(method)} with event type {brief(tag)}"
-                self.findings.broke("RPC-TURN-003", entry, "a method of item/ plus params.event.type", got)
-            if self._events.branches:
-                checks["RPC-SCHEMA-003"] += 1
-                if problem := self._events.problem(event):
-                    expected = "an event that fits the binary's own rpc-schema"
-                    self.findings.broke("RPC-SCHEMA-003", entry, expected, f"{brief(method)}: {problem}")
+            self.findings.seen.note_fields(method, params, TURN_COMPLETED_PARAMS)
+            if self._turns:
+                self._turns.completed(entry, params)
+        elif is_event:
+            self._event(entry, fields["method"], params)
+        elif isinstance(method, str):
+            self.findings.seen.note_new("notifications", method)
+        elif "result" in fields or "error" in fields:
+            self._response(entry, fields.get("result"), fields.get("error"))
+
+    def _event(self, entry: Entry, method: str, params: Any) -> None:
+        findings, event = self.findings, dig(params, "event")
+        tag = dig(event, "type")
+        findings.whole(
+            "RPC-TURN-003",
+            isinstance(tag, str) and method == f"item/{tag}",
+            entry,
+            "a method of item/ plus params.event.type",
+            lambda: f"method {brief(method)} with event type {brief(tag)}",
+        )
+        if self.schemas.events.branches:
+            problem, expected = self.schemas.events.problem(event), "an event that fits the binary's own rpc-schema"
+            findings.whole("RPC-SCHEMA-003", not problem, entry, expected, problem and f"{brief(method)}: {problem}")
+        findings.seen.note_event(event, EVENTS)
+        findings.seen.note_fields("item/*", params, EVENT_PARAMS)
+        if self._turns:
             self._turns.event(entry, params, event)
 
-    def _response(self, entry: Entry, frame: dict[str, Any]) -> None:
-        error = frame.get("error")
-        if error is not None:
-            self._check_error(entry, error)
-        request = self._claim(entry, frame.get("id"))
-        if request is None:
+    def _response(self, entry: Entry, result: Any, error: Any) -> None:
+        if type(code := dig(error, "code")) is int:
+            self._check_error(entry, code, error_data(error, "kind"))
+        if (request := self._requests.answered(entry)) is None:
             return
-        method = request.value["method"]
-        if method == "initialize":
-            self._negotiated = error is None
-        if error is None and method in METHODS and (problem := _RESULTS[method].problem(frame.get("result"))):
-            self.findings.broke(METHODS[method].rule, entry, f"a {method} result of the documented shape", problem)
-        self._turns.answered(request, entry)
+        if request.method in self.schemas.requests:
+            expected = f"{request.method[:100]} to be implemented, as rpc-schema lists it"
+            self.findings.whole("RPC-SCHEMA-004", code != METHOD_NOT_FOUND.code, entry, expected)
+        if error is None and request.method in METHODS:
+            self._check_result(entry, request, result)
+        elif request.method == "initialize" and request.plainly_valid:
+            self.findings.whole("RPC-HANDSHAKE-001", False, entry, "a valid initialize to be accepted")
+        if self._turns:
+            self._turns.answered(request, entry)
 
-    def _check_error(self, entry: Entry, error: Any) -> None:
-        code, kind = dig(error, "code"), error_data(error, "kind")
-        if type(code) is int:
-            self.findings.checks["RPC-ERROR-007"] += 1
-            if not isinstance(kind, str | None) or (code, kind) not in DOCUMENTED_PAIRS:
-                got = f"error {code} with " + ("no kind" if kind is None else f"kind {brief(kind)}")
-                self.findings.broke("RPC-ERROR-007", entry, "a documented code, with a kind that belongs to it", got)
+    def _check_error(self, entry: Entry, code: int, kind: Any) -> None:
+        if isinstance(kind, str) and kind not in CODE_OF_KIND:
+            self.findings.seen.note_new("error kinds", kind)
+        self.findings.whole(
+            "RPC-ERROR-007",
+            code in CODES and (kind is None or (isinstance(kind, str) and CODE_OF_KIND.get(kind, code) == code)),
+            entry,
+            "a documented code, with a kind that belongs to it",
+            lambda: f"error {code} with " + ("no kind" if kind is None else f"kind {brief(kind)}"),
+        )
 
-    def _claim(self, entry: Entry, id_: Any) -> Entry | None:
-        """The request that this response answers, if it has one."""
-        key = _key(id_)
-        if key not in self._awaited:
-            for other, request in self._awaited.items():
-                if _mangled(request.value["id"], id_):
-                    self.findings.broke("RPC-FRAMING-009", entry, f"id {brief(request.value['id'])}", brief(id_))
-                    key = other
-                    break
-        if key in self._awaited:
-            self.findings.checks["RPC-FRAMING-017"] += 1
-            return self._settle(key)
-        if id_ is None and self._idless_lines:
-            self._idless_lines -= 1
-        elif key in self._malformed:
-            self._malformed.remove(key)
-        elif key in self._answered:
-            self.findings.broke("RPC-FRAMING-017", entry, f"one response to request {brief(id_)}", "a second one")
-        elif self._notifications:
-            self._notifications.popleft()
-            self.findings.broke("RPC-FRAMING-007", entry, "no reply to a notification", brief(entry.value))
-        else:
-            self.findings.broke("RPC-FRAMING-017", entry, "a response only to a request", brief(entry.value))
-        return None
+    def _check_result(self, entry: Entry, request: Request, result: Any) -> None:
+        name, method = request.method, METHODS[request.method]
+        problem = _RESULTS[name].problem(result)
+        check = self.findings.whole if name in _SHAPE_IS_WHOLE_RULE else self.findings.partial
+        check(method.rule, not problem, entry, f"a {name} result of the documented shape", problem)
+        self.findings.seen.note_fields(f"{name} result", result, method.result.get("properties", ()))
+        if name == "initialize" and not problem and dig(request.params, "protocolVersion") == 1:
+            self._check_greeting(entry, result)
+        elif name == "session/archive":
+            self._sessions.pop(str(dig(request.params, "sessionId")), None)
+        elif name == "session/start" and self._turns and isinstance(id_ := dig(result, "sessionId"), str):
+            if self._sessions:
+                expected, got = "an id that no open session has", f"{brief(id_)} again"
+                self.findings.whole("RPC-SESSION-003", id_ not in self._sessions, entry, expected, got)
+            if len(self._sessions) < _REMEMBERED_SESSIONS:
+                self._sessions[id_] = None
 
-    def _settle(self, key: _Key) -> Entry:
-        self._answered.add(key)
-        request = self._awaited.pop(key)
-        while self._notifications and self._notifications[0] < request.index:
-            self._notifications.popleft()
-        return request
+    def _check_greeting(self, entry: Entry, result: dict[str, Any]) -> None:
+        if type(printed := dig(self.schemas.rpc, "protocol_version")) is int:
+            agreed, expected = result["protocolVersion"], f"protocolVersion {printed}, as in rpc-schema"
+            self.findings.whole("RPC-HANDSHAKE-005", agreed == printed, entry, expected, brief(agreed))
+        if isinstance(server := result.get("serverInfo"), dict):
+            capabilities = result["capabilities"]
+            self.findings.whole(
+                "RPC-HANDSHAKE-010",
+                server.get("name") == "jan" and capabilities.get("session") is capabilities.get("turn") is True,
+                entry,
+                'the name "jan", and the capabilities session and turn',
+                lambda: f"name {brief(server.get('name'))}, capabilities {brief(capabilities)}",
+            )
 
     def _exited(self, entry: Entry) -> None:
-        # After the first, a crash explains the rest.
-        if request := next(iter(self._awaited.values()), None):
-            method = request.value["method"]
-            rule = "RPC-ERROR-006" if method in METHODS and METHODS[method].mutating else "RPC-FRAMING-017"
-            got = f"none before the process exited with status {entry.value}"
-            self.findings.broke(rule, entry, f"a response to {method}, id {brief(request.value['id'])}", got)
-        self._turns.exited(entry)
-        if self._stdin_closed and entry.value != 0:
-            self.findings.broke("RPC-SHUTDOWN-002", entry, "exit status 0 once stdin closes", f"status {entry.value}")
+        if self._turns:
+            self._turns.exited(entry)
+        self._requests.exited(entry)
+        self._check_end(entry)
+
+    def _check_end(self, entry: Entry) -> None:
+        """Take the exit, or the timeout that came instead."""
+        if not self._stdin_closed or self._cut_off:
+            return
+        if self.findings.whole(
+            "RPC-SHUTDOWN-001", entry.kind == "exit", entry, EXIT_AFTER_EOF, "it did not end in time"
+        ):
+            expected, got = "exit status 0 once stdin closes", f"status {entry.value}"
+            self.findings.whole("RPC-SHUTDOWN-002", entry.value == 0, entry, expected, got)

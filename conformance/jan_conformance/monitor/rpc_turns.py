@@ -1,228 +1,269 @@
-"""The lifecycles inside an RPC conversation: of each turn, and of each request that a turn makes of the host."""
+"""Follows each RPC turn, and the host calls and prompts that it issues."""
 
 from __future__ import annotations
 
-from dataclasses import dataclass, field
-from typing import Any, Literal
+from dataclasses import dataclass
+from typing import Any
 
 from jan_conformance.monitor.base import Findings, brief
+from jan_conformance.monitor.rpc_requests import Request, Requests
+from jan_conformance.monitor.states import CALL, PROMPT, TURN, Asks, AskState, TurnState, advance
+from jan_conformance.spec.errors import (
+    BUSY,
+    INVALID_PARAMS,
+    METHOD_NOT_FOUND,
+    NOT_INITIALIZED,
+    NOT_PENDING,
+    TURN_ACTIVE,
+    Refusal,
+)
+from jan_conformance.spec.events import prompt_in
+from jan_conformance.spec.methods import METHODS
 from jan_conformance.spec.schemas import dig
 from jan_conformance.transcript.entries import Entry
 
-_CallState = Literal["pending", "answering", "answered", "refused", "cancelled"]
-"""`refused`: the client's answer was. Whether that leaves the call open is a rule of its own."""
+_MUST_REFUSE: dict[str, dict[AskState, str]] = {
+    "tool/respond": {"answered": "RPC-CALL-013", "cancelled": "RPC-CALL-014", "never issued": "RPC-CALL-015"},
+    "permission/respond": {"answered": "RPC-PERMISSION-010", "never issued": "RPC-PERMISSION-010"},
+}
+"""By method and by the state of what it answers: the rule that calls for `not_pending`."""
+_REMEMBERED_TURNS = 100
 
-_NOT_PENDING_RULE = {"answered": "RPC-CALL-013", "cancelled": "RPC-CALL-014", "never issued": "RPC-CALL-015"}
 
-
-@dataclass
+@dataclass(eq=False)
 class _Turn:
     session: Any
-    interrupted: bool = False
-    """The client has sent `turn/interrupt` for it."""
-    aborted: bool = False
-    """The client has sent stream-json's `abort` during it. A rule of its own says that this changes nothing."""
-    done: bool = False
-    """Its `item/done` has come."""
+    began: int
+    """The index of its first entry."""
+    state: TurnState = "running"
     error: Any = None
     """The message of its `item/error`."""
+    stop_reason: Any = None
     ending: Entry | None = None
-    calls: dict[str, _CallState] = field(default_factory=dict)
+    interrupt: Request | None = None
+    """The request that stopped it."""
+    abort_sent: bool = False
+    """The client has sent stream-json's `abort` during it. A rule of its own says that this changes nothing."""
+    answered_call_cancelled: Entry | None = None
 
-    @property
-    def stop_reason(self) -> Any:
-        return dig(self.ending and self.ending.value, "params", "stopReason")
+
+def _says_nothing_of_state(request: Request, error: Any) -> bool:
+    """Whether a refusal may be for the handshake, the method or the params, which are checked first."""
+    code = dig(error, "code")
+    if code == INVALID_PARAMS.code:
+        return not request.plainly_valid
+    return code in (NOT_INITIALIZED.code, METHOD_NOT_FOUND.code)
 
 
 class Turns:
-    """Follows turns and host requests through requests, responses and notifications that are already well framed."""
+    """Takes requests, responses and notifications that are already well framed.
 
-    def __init__(self, findings: Findings) -> None:
-        self._findings = findings
+    A runtime handles lines one by one, so a response is judged by the state that the output before it shows.
+    """
+
+    def __init__(self, findings: Findings, requests: Requests) -> None:
+        self.stdin_closed = False
+        self._findings, self._requests = findings, requests
         self._turns: dict[str, _Turn] = {}
         self._latest: _Turn | None = None
         self._early: _Turn | None = None
         """A turn whose notifications came before the reply that names it."""
-        self._starting: Entry | None = None
-        """A `turn/start` that has no answer yet."""
-        self._issuers: dict[tuple[str, str], _Turn] = {}
-        """The turn behind each host request and each prompt, by event type and id."""
-        self._interrupts: dict[Entry, Any] = {}
-        """The session named by each `turn/interrupt` that has no answer yet."""
-        self._stale_answers: dict[Entry, str] = {}
-        self._stdin_closed = False
-
-    def stdin_closed(self) -> None:
-        self._stdin_closed = True
+        self._calls, self._prompts = Asks(CALL), Asks(PROMPT)
+        self._asks = {"tool/respond": self._calls, "permission/respond": self._prompts}
+        self._issuing_sessions: list[Any] = []
+        """The first two sessions to issue a call or a prompt."""
 
     def abort_sent(self) -> None:
         if self._latest:
-            self._latest.aborted = True
+            self._latest.abort_sent = True
 
-    def requested(self, request: Entry) -> None:
-        method, params = request.value["method"], request.value.get("params")
-        if method == "turn/start":
-            self._check_withdrawn()
-            self._starting = request
-        elif method == "turn/interrupt":
-            self._interrupts[request] = dig(params, "sessionId")
-            if turn := self._running(self._interrupts[request]):
-                turn.interrupted = True
-        elif method == "tool/respond" and isinstance(id_ := dig(params, "requestId"), str):
-            issuer = self._issuers.get(("tool_request", id_))
-            state = issuer.calls[id_] if issuer else "never issued"
-            if issuer and state in ("pending", "refused"):
-                issuer.calls[id_] = "answering"
-            elif state in _NOT_PENDING_RULE:
-                self._stale_answers[request] = state
+    def requested(self, request: Request) -> None:
+        if (asks := self._asks.get(request.method)) and isinstance(id_ := dig(request.params, "requestId"), str):
+            request.state_when_sent = asks.state(id_)
+            asks.move(id_, "answer")
 
-    def answered(self, request: Entry, response: Entry) -> None:
-        method, params = request.value["method"], request.value.get("params")
-        accepted = response.value.get("error") is None
-        self._interrupts.pop(request, None)
-        if method == "turn/start":
-            self._starting = None
-            if accepted:
-                self._started(dig(params, "sessionId"), dig(response.value, "result", "turnId"))
-        elif method == "turn/interrupt" and (turn := self._running(dig(params, "sessionId"))):
-            turn.interrupted = accepted
-            if accepted:
-                self._findings.broke(
-                    "RPC-INTERRUPT-002", response, "turn/completed, then this reply", "the reply first"
-                )
-        elif method == "tool/respond" and isinstance(id_ := dig(params, "requestId"), str):
-            self._call_answered(id_, self._stale_answers.pop(request, None), response, accepted)
+    def answered(self, request: Request, response: Entry) -> None:
+        session, error = dig(request.params, "sessionId"), response.value.get("error")
+        if request.method in self._asks:
+            self._ask_answered(request, response)
+        elif request.method == "turn/interrupt":
+            self._interrupt_answered(request, response)
+        elif request.method in METHODS and (turn := self._running_throughout(request)):
+            if METHODS[request.method].during_turn == TURN_ACTIVE and session == turn.session:
+                self._check_refusal("RPC-BUSY-001", TURN_ACTIVE, request, response, "during the session's turn")
+            elif request.method == "turn/start" and session != turn.session:
+                self._check_refusal("RPC-BUSY-006", BUSY, request, response, "during another session's turn")
+        if request.method == "turn/start" and error is None:
+            self._started(response, session, dig(response.value, "result", "turnId"))
 
     def event(self, entry: Entry, params: Any, event: Any) -> None:
-        turn = self._owner(entry, params)
-        if turn is None:
+        if (turn := self._owner(entry, params)) is None:
             return
         tag = dig(event, "type")
         if tag == "tool_request_cancelled":
-            self._cancelled(self._canceller(turn, entry, event), entry, event)
-        elif turn.ending:
+            self._cancelled(turn, entry, event)
+        elif turn.state == "ended":
             rule = "RPC-TURN-012" if turn.stop_reason == "error" else "RPC-TURN-006"
-            self._findings.broke(rule, entry, "nothing of a turn after its turn/completed", brief(event))
-        elif tag == "done":
-            turn.done = True
-        elif tag == "error":
-            turn.error = event.get("message")
-        elif tag in ("tool_request", "permission_request"):
-            self._issued(turn, entry, event)
-        elif tag == "subagent" and dig(event, "event", "type") == "permission_request":
-            self._issued(turn, entry, event["event"])
+            self._findings.partial(rule, False, entry, "nothing of a turn after its turn/completed", brief(event))
+        elif tag in ("done", "error"):
+            turn.state = advance(TURN, turn.state, f"item/{tag}")
+            turn.error = event.get("message") if tag == "error" else turn.error
+        elif tag == "tool_request":
+            self._issued(self._calls, turn, entry, event.get("request_id"))
+        elif tag and (prompt := prompt_in(event)):
+            self._issued(self._prompts, turn, entry, prompt.get("request_id"))
 
     def completed(self, entry: Entry, params: Any) -> None:
-        turn = self._owner(entry, params)
-        if turn is None:
+        if (turn := self._owner(entry, params)) is None:
             return
-        if turn.ending:
-            rule = "RPC-INTERRUPT-001" if turn.interrupted else "RPC-TURN-006"
-            self._findings.broke(rule, entry, "one turn/completed for the turn", "a second one")
+        findings, interrupt = self._findings, self._interrupt_of(turn)
+        rule = "RPC-INTERRUPT-001" if interrupt else "RPC-TURN-006"
+        if not findings.partial(rule, turn.state != "ended", entry, "one turn/completed for the turn", "a second one"):
             return
-        turn.ending = entry
-        reason, error = turn.stop_reason, dig(params, "error")
-        stopped = turn.interrupted or turn.aborted or self._stdin_closed
-        if reason == "error" and turn.error is not None and error != turn.error:
-            self._findings.broke("RPC-TURN-011", entry, f"the message of item/error: {brief(turn.error)}", brief(error))
-        elif reason != "error" and turn.error is not None and not stopped:
-            self._findings.broke("RPC-TURN-009", entry, 'stopReason "error" after item/error', brief(reason))
-        elif reason not in ("completed", "error") and not stopped:
-            self._findings.broke("RPC-TURN-007", entry, 'stopReason "completed": nothing stopped it', brief(reason))
+        turn.state, turn.ending = advance(TURN, turn.state, "turn/completed"), entry
+        reason = turn.stop_reason = dig(params, "stopReason")
+        if reason == "interrupted":
+            turn.interrupt = interrupt
+        if reason == "error" and turn.error is not None:
+            error, expected = dig(params, "error"), f"the message of item/error: {brief(turn.error)}"
+            findings.whole("RPC-TURN-011", error == turn.error, entry, expected, brief(error))
+        elif reason == "error" or interrupt or turn.abort_sent or self.stdin_closed:
+            return
+        elif turn.error is not None:
+            findings.partial("RPC-TURN-009", False, entry, 'stopReason "error" after item/error', brief(reason))
+        else:
+            expected = 'stopReason "completed": nothing stopped it'
+            findings.partial("RPC-TURN-007", reason == "completed", entry, expected, brief(reason))
 
     def exited(self, entry: Entry) -> None:
-        self._check_withdrawn()
-        turn = self._latest
-        if turn and not turn.ending:
-            rule = "RPC-INTERRUPT-001" if turn.interrupted else "RPC-SHUTDOWN-003"
+        self.check_withdrawals()
+        if turn := self._latest:
+            rule = "RPC-TURN-006"
+            if self.stdin_closed and turn.state != "done":
+                rule = "RPC-INTERRUPT-001" if self._interrupt_of(turn) else "RPC-SHUTDOWN-003"
             got = f"none before the process exited with status {entry.value}"
-            self._findings.broke(
-                rule if self._stdin_closed and not turn.done else "RPC-TURN-006", entry, "turn/completed", got
-            )
+            self._findings.partial(rule, turn.state == "ended", entry, "turn/completed", got)
 
-    def _running(self, session: Any) -> _Turn | None:
-        turn = self._latest
-        return turn if turn and not turn.ending and turn.session == session else None
-
-    def _started(self, session: Any, turn_id: Any) -> None:
-        self._findings.checks["RPC-TURN-002"] += 1
-        known = self._turns.get(turn_id) if isinstance(turn_id, str) else None
-        # Ids are opaque, so one may come again; but a turn whose events came early is already here.
-        if known is None or known is not self._early:
-            self._latest = _Turn(session, interrupted=session in self._interrupts.values())
-            if isinstance(turn_id, str):
-                self._turns[turn_id] = self._latest
-        self._early = None
-
-    def _owner(self, entry: Entry, params: Any) -> _Turn | None:
-        """The turn that a notification belongs to; the latest one, if it is mislabelled."""
-        turn_id, session = dig(params, "turnId"), dig(params, "sessionId")
-        turn = self._turns.get(turn_id) if isinstance(turn_id, str) else None
-        latest = self._latest
-        if turn is None and self._starting and isinstance(turn_id, str) and (latest is None or latest.ending):
-            self._findings.broke("RPC-TURN-002", entry, "the reply to turn/start first", brief(entry.value))
-            turn = _Turn(dig(self._starting.value, "params", "sessionId"))
-            self._turns[turn_id] = self._latest = self._early = turn
-        self._findings.checks["RPC-TURN-004"] += 1
-        if turn is None or turn.session != session:
-            got = f"sessionId {brief(session)}, turnId {brief(turn_id)}"
-            self._findings.broke("RPC-TURN-004", entry, "the ids of the turn and of its session", got)
-            return latest
-        return turn
-
-    def _issued(self, turn: _Turn, entry: Entry, event: dict[str, Any]) -> None:
-        tag, id_ = event["type"], event.get("request_id")
-        if not isinstance(id_, str):
-            return
-        earlier = self._issuers.get((tag, id_))
-        if earlier and earlier.session != turn.session:
-            self._findings.broke("RPC-CALL-017", entry, "an id that no other session was given", f"{brief(id_)} again")
-        self._issuers[tag, id_] = turn
-        if tag == "tool_request":
-            if turn.calls.get(id_) == "pending":
-                self._findings.broke("RPC-CALL-001", entry, "a request_id for each pending call", f"{brief(id_)} twice")
-            turn.calls[id_] = "pending"
-
-    def _call_answered(self, id_: str, stale: str | None, response: Entry, accepted: bool) -> None:
-        issuer = self._issuers.get(("tool_request", id_))
-        if stale and accepted:
-            expected = f"not_pending for {brief(id_)}, which was {stale}"
-            self._findings.broke(_NOT_PENDING_RULE[stale], response, expected, "the answer was accepted")
-        elif issuer and not stale and issuer.calls[id_] != "cancelled":
-            issuer.calls[id_] = "answered" if accepted or issuer.calls[id_] == "answered" else "refused"
-
-    def _canceller(self, named: _Turn, entry: Entry, event: dict[str, Any]) -> _Turn:
-        """The turn that withdraws a request: the running one that issued it, even if an ended turn is named."""
-        issuer = self._issuers.get(("tool_request", str(event.get("request_id"))))
-        if issuer and named.ending and not issuer.ending:
-            self._findings.broke("RPC-TURN-004", entry, "the id of the running turn", "the id of an earlier one")
-            return issuer
-        return named
-
-    def _cancelled(self, turn: _Turn, entry: Entry, event: dict[str, Any]) -> None:
-        id_, reason = event.get("request_id"), event.get("reason")
-        state = turn.calls.get(id_) if isinstance(id_, str) else None
-        if turn.interrupted and state == "answered":
-            self._findings.broke("RPC-INTERRUPT-005", entry, "no cancellation of an answered request", brief(event))
-        elif turn.interrupted:
-            if turn.ending:
-                self._findings.broke("RPC-INTERRUPT-004", entry, "cancellations before turn/completed", brief(event))
-            if state == "cancelled" or reason != "interrupted":
-                expected = 'one cancellation for the request, with reason "interrupted"'
-                self._findings.broke("RPC-INTERRUPT-003", entry, expected, brief(event))
-        elif self._stdin_closed:
-            self._findings.checks["RPC-SHUTDOWN-004"] += 1
-            if reason != "client_gone":
-                self._findings.broke("RPC-SHUTDOWN-004", entry, 'reason "client_gone"', brief(reason))
-        if isinstance(id_, str) and state in ("pending", "answering", "refused"):
-            turn.calls[id_] = "cancelled"
-
-    def _check_withdrawn(self) -> None:
+    def check_withdrawals(self) -> None:
         """Judged late, so that a cancellation which trails its turn is blamed on the order and not on its absence."""
         turn = self._latest
         # An interrupt can lose the race against a failure, and a failed turn withdraws nothing.
-        if turn and turn.interrupted and turn.ending and turn.stop_reason != "error":
-            left = [id_ for id_, state in turn.calls.items() if state == "pending"]
-            if left:
-                got = f"none for {', '.join(left)[:200]}"
-                self._findings.broke("RPC-INTERRUPT-003", turn.ending, "a cancellation of each pending request", got)
+        if not (turn and turn.interrupt and turn.ending and turn.stop_reason != "error"):
+            return
+        if (left := self._calls.in_state("pending", turn)) or self._calls.in_state("cancelled", turn):
+            expected, got = "a cancellation of each pending request", f"none for {', '.join(left)[:200]}"
+            self._findings.whole("RPC-INTERRUPT-003", not left, turn.ending, expected, got)
+        if (needless := turn.answered_call_cancelled) or self._calls.in_state("answered", turn):
+            expected = "no cancellation of an answered request"
+            self._findings.whole("RPC-INTERRUPT-005", not needless, needless or turn.ending, expected)
+
+    def _running_throughout(self, request: Request) -> _Turn | None:
+        """The turn that had begun when `request` was sent, and shows no sign of ending yet."""
+        turn = self._latest
+        running = turn and turn.state == "running" and not turn.interrupt and turn.began < request.entry.index
+        return turn if running else None
+
+    def _interrupt_of(self, turn: _Turn) -> Request | None:
+        """The request that has stopped `turn`, or may be about to."""
+        asked = self._requests.awaiting("turn/interrupt")
+        return turn.interrupt or next((each for each in asked if dig(each.params, "sessionId") == turn.session), None)
+
+    def _check_refusal(self, rule: str, refusal: Refusal, request: Request, response: Entry, when: str) -> None:
+        error = response.value.get("error")
+        if (refused := refusal.matches(error)) or not _says_nothing_of_state(request, error):
+            expected = f"{refusal!r} for {request.method} {when}"
+            self._findings.whole(rule, refused, response, expected, "it was accepted" if error is None else None)
+
+    def _started(self, response: Entry, session: Any, turn_id: Any) -> None:
+        early = self._early is not None and self._early is self._turns.get(str(turn_id))
+        self._findings.whole("RPC-TURN-002", not early, response, "the reply to turn/start before the turn's events")
+        self._early = None
+        if not early:
+            self._begin(response, session, turn_id)
+
+    def _begin(self, entry: Entry, session: Any, turn_id: Any) -> _Turn:
+        self.check_withdrawals()
+        self._latest = _Turn(session, entry.index)
+        if isinstance(turn_id, str):
+            # Ids are opaque, so one may come again.
+            self._turns.pop(turn_id, None)
+            self._turns[turn_id] = self._latest
+        if len(self._turns) > _REMEMBERED_TURNS:
+            del self._turns[next(iter(self._turns))]
+        return self._latest
+
+    def _owner(self, entry: Entry, params: Any) -> _Turn | None:
+        """The turn that a notification belongs to; the latest one, if it is mislabelled."""
+        turn_id, session, latest = dig(params, "turnId"), dig(params, "sessionId"), self._latest
+        turn = self._turns.get(turn_id) if isinstance(turn_id, str) else None
+        may_be_early = turn is None and isinstance(turn_id, str) and (latest is None or latest.state == "ended")
+        if may_be_early and (starts := self._requests.awaiting("turn/start")):
+            self._findings.partial("RPC-TURN-002", False, entry, "the reply to turn/start first")
+            turn = self._early = self._begin(entry, dig(starts[0].params, "sessionId"), turn_id)
+        labelled = self._findings.whole(
+            "RPC-TURN-004",
+            turn and turn.session == session,
+            entry,
+            "the ids of the turn and of its session",
+            lambda: f"sessionId {brief(session)}, turnId {brief(turn_id)}",
+        )
+        return turn if labelled else latest
+
+    def _interrupt_answered(self, request: Request, response: Entry) -> None:
+        turn, error = self._latest, response.value.get("error")
+        if turn is None or turn.session != dig(request.params, "sessionId"):
+            return
+        if error is None and not (turn.ending and turn.ending.index < request.entry.index):
+            turn.interrupt = turn.interrupt or request
+            expected = "turn/completed, then this reply"
+            self._findings.whole("RPC-INTERRUPT-002", turn.state == "ended", response, expected, "the reply first")
+        elif turn.interrupt is request or self._running_throughout(request):
+            expected = "turn/interrupt of a running turn to be accepted"
+            self._findings.partial("RPC-INTERRUPT-002", _says_nothing_of_state(request, error), response, expected)
+
+    def _issued(self, asks: Asks, turn: _Turn, entry: Entry, id_: Any) -> None:
+        if not isinstance(id_, str):
+            return
+        earlier = asks.issuer(id_)
+        if len(self._issuing_sessions) < 2 and turn.session not in self._issuing_sessions:
+            self._issuing_sessions.append(turn.session)
+        if len(self._issuing_sessions) == 2:
+            fresh = not isinstance(earlier, _Turn) or earlier.session == turn.session
+            expected = "an id that no other session was given"
+            self._findings.whole("RPC-CALL-017", fresh, entry, expected, lambda: f"{brief(id_)} again")
+        if asks is self._calls:
+            twice, expected = earlier is turn and asks.state(id_) == "pending", "a request_id for each pending call"
+            self._findings.partial("RPC-CALL-001", not twice, entry, expected, lambda: f"{brief(id_)} twice")
+        asks.issue(id_, turn)
+
+    def _ask_answered(self, request: Request, response: Entry) -> None:
+        if request.state_when_sent is None:
+            return
+        asks, id_ = self._asks[request.method], request.params["requestId"]
+        state, issuer, turn = asks.state(id_), asks.issuer(id_), self._running_throughout(request)
+        # A cancellation may have crossed the answer. An earlier answer cannot have.
+        rule = _MUST_REFUSE[request.method].get(state) if state in (request.state_when_sent, "answered") else None
+        if asks is self._prompts and not (turn and getattr(issuer, "session", turn.session) == turn.session):
+            rule = None
+        if rule:
+            self._check_refusal(rule, NOT_PENDING, request, response, f"to {brief(id_)}, which was {state}")
+        asks.move(id_, "accept" if response.value.get("error") is None else "refuse")
+
+    def _cancelled(self, turn: _Turn, entry: Entry, event: dict[str, Any]) -> None:
+        findings, id_, reason = self._findings, str(event.get("request_id")), event.get("reason")
+        issuer = self._calls.issuer(id_)
+        if isinstance(issuer, _Turn) and turn.state == "ended" and issuer.state != "ended":
+            findings.partial("RPC-TURN-004", False, entry, "the id of the running turn", "the id of an earlier one")
+            turn = issuer
+        # A call that an earlier turn left open is withdrawn under this turn's id.
+        state = self._calls.state(id_) if issuer is turn else None
+        if self._interrupt_of(turn) and state == "answered":
+            turn.answered_call_cancelled = turn.answered_call_cancelled or entry
+        elif self._interrupt_of(turn):
+            expected = "cancellations before turn/completed"
+            findings.whole("RPC-INTERRUPT-004", turn.state != "ended", entry, expected, brief(event))
+            expected = 'one cancellation for the request, with reason "interrupted"'
+            findings.partial("RPC-INTERRUPT-003", state != "cancelled" and reason == "interrupted", entry, expected)
+        elif self.stdin_closed:
+            findings.whole("RPC-SHUTDOWN-004", reason == "client_gone", entry, 'reason "client_gone"', brief(reason))
+        self._calls.move(id_, "cancel")

@@ -4,15 +4,13 @@ from __future__ import annotations
 
 from typing import Any
 
-from jan_conformance.monitor.base import Findings, Monitor, brief
-from jan_conformance.monitor.stream_asks import Asks
-from jan_conformance.spec.schemas import Records, dig
-from jan_conformance.transcript.entries import Entry
-
-RULES = frozenset(
-    {"SJ-FRAME-001", "SJ-FRAME-002", "SJ-INIT-001", "SJ-INIT-002", "SJ-RESULT-001", "SJ-RESULT-011", "SCHEMA-005"}
-)
-"""The rules that this monitor checks in full: only its counts can make them pass. It also reports on others."""
+from jan_conformance.monitor.base import Findings, Monitor, brief, cuts_off, describe_unreadable
+from jan_conformance.monitor.states import RUN, RunState, advance
+from jan_conformance.monitor.stream_asks import RunAsks
+from jan_conformance.spec.command_line import CommandLine
+from jan_conformance.spec.events import INPUT_KINDS, OUTPUT_RECORDS
+from jan_conformance.spec.schemas import BinarySchemas, dig
+from jan_conformance.transcript.entries import EXIT_AFTER_EOF, Entry
 
 _ONE_RECORD = "one JSON object with a string type on each line"
 _INIT_FIRST = "init as the first record"
@@ -48,113 +46,133 @@ def _is_version_1(record: dict[str, Any]) -> bool:
 
 
 class StreamMonitor(Monitor):
-    """Watches one run. `output` is its binary's schema, and `duplex` says whether the run reads stdin."""
-
-    def __init__(self, findings: Findings, output: Records, *, duplex: bool) -> None:
-        super().__init__(findings)
-        self._output = output
-        self._duplex = duplex
+    def __init__(self, findings: Findings, command: CommandLine, schemas: BinarySchemas) -> None:
+        super().__init__(findings, command, schemas)
+        self._duplex = command.reads_records
         self._unwrapper = Unwrapper()
-        self._asks = Asks(findings, duplex=duplex)
+        self._asks = RunAsks(findings, duplex=self._duplex)
+        self._state: RunState = "starting"
         self._first: dict[str, Any] | None = None
         self._init: dict[str, Any] | None = None
-        self._result: dict[str, Any] | None = None
-        self._closings: list[str] = []
+        self._inits = 0
+        self._succeeded = self._spoke = self._cut_off = False
         self._disturbed = False
         """The client aborted, left or had a line refused. Other rules then speak of the exit status."""
 
+    @staticmethod
+    def watches(command: CommandLine) -> bool:
+        return command.prints_records
+
     def feed(self, entry: Entry) -> None:
-        if entry.sender == "client":
-            if self._duplex and self._result is None:
-                self._asks.sent(entry)
-                self._disturbed |= self._asks.client_gone
-        elif entry.kind == "frame":
+        if entry.sender == "binary":
+            self._from_binary(entry)
+        elif cuts_off(entry):
+            self._cut_off = True
+        elif entry.kind == "timeout":
+            late = entry.value == EXIT_AFTER_EOF and entry.process is not None and not self._cut_off
+            self.findings.partial("SJ-STOP-007", not late, entry, EXIT_AFTER_EOF, "it did not end in time")
+        elif self._state != "ended" and self._duplex:
+            self._asks.sent(entry)
+            self._disturbed |= self._asks.reason is not None
+
+    def _from_binary(self, entry: Entry) -> None:
+        if entry.kind == "frame":
+            self._spoke = True
             self._received(entry, entry.value)
-        elif entry.kind in ("unreadable", "fragment"):
-            self.findings.broke("SJ-FRAME-001", entry, _ONE_RECORD, f"{entry.value}: {brief(entry.text(4096), 80)}")
-        elif entry.kind == "exit":
+        elif entry.kind == "unreadable" or (entry.kind == "fragment" and not self._cut_off):
+            self._spoke = True
+            self.findings.partial("SJ-FRAME-001", False, entry, _ONE_RECORD, lambda: describe_unreadable(entry))
+        elif entry.kind == "stdout":
+            # A case ran it as a plain command, and reads the output by itself.
+            self._cut_off = True
+        elif entry.kind == "exit" and not self._cut_off and (self._spoke or entry.value <= 0):
+            # A failure with no output is how a command line is refused.
             self._exited(entry)
 
     def _received(self, entry: Entry, frame: Any) -> None:
-        checks, record = self.findings.checks, self._unwrapper.record_in(frame)
-        if _enveloped(frame):
-            self.findings.broke("SJ-FRAME-002", entry, "a bare record", brief(frame))
-        elif not isinstance(dig(frame, "type"), str):
-            self.findings.broke("SJ-FRAME-001", entry, _ONE_RECORD, brief(frame))
+        findings, record = self.findings, self._unwrapper.record_in(frame)
+        if findings.whole("SJ-FRAME-002", not _enveloped(frame), entry, "a bare record"):
+            findings.whole("SJ-FRAME-001", isinstance(dig(frame, "type"), str), entry, _ONE_RECORD)
         if record is None:
             return
-        checks["SJ-FRAME-001"] += 1
-        checks["SJ-FRAME-002"] += 1
-        if self._output.branches:
-            checks["SCHEMA-005"] += 1
-            if problem := self._output.problem(record):
-                expected = "a record that fits the binary's own schema"
-                self.findings.broke("SCHEMA-005", entry, expected, f"{brief(record['type'])}: {problem}")
+        if self.schemas.output.branches:
+            problem, expected = self.schemas.output.problem(record), "a record that fits the binary's own schema"
+            findings.whole(
+                "SCHEMA-005", not problem, entry, expected, problem and f"{brief(record['type'])}: {problem}"
+            )
+        findings.seen.note_event(record, OUTPUT_RECORDS)
         self._first = self._first or record
-        if self._result is None:
+        if findings.partial("SJ-RESULT-001", self._state != "ended", entry, "nothing after result"):
             self._advance(entry, record)
-        else:
-            self.findings.broke("SJ-RESULT-001", entry, "nothing after result", brief(record))
 
     def _advance(self, entry: Entry, record: dict[str, Any]) -> None:
-        tag = record["type"]
-        if tag == "init":
+        move = record["type"]
+        if move == "init":
             self._opened(entry, record)
-        elif tag == "result":
+        elif move == "result":
             self._closed(entry, record)
-        elif tag in ("done", "error"):
-            self._closings.append(tag)
-        elif tag == "input_error":
-            self._disturbed = True
-        elif tag in ("step", "request_provenance") and self._init is None:
-            self.findings.broke("SJ-INIT-001", entry, _INIT_FIRST, brief(self._first))
-        else:
+        elif move == "done" and self._asks.reason == "aborted" == record.get("stop_reason"):
+            move = "aborted"
+        elif move in ("step", "request_provenance"):
+            self.findings.partial("SJ-INIT-001", self._init, entry, _INIT_FIRST, lambda: brief(self._first))
+        elif not self._cut_off:
+            self._disturbed |= move == "input_error"
             self._asks.received(entry, record)
+        self._state = advance(RUN, self._state, move)
 
     def _opened(self, entry: Entry, init: dict[str, Any]) -> None:
-        if self._init:
-            self.findings.broke("SJ-INIT-002", entry, "one init", "a second one")
+        findings = self.findings
+        self._inits += 1
+        if not findings.partial("SJ-INIT-002", self._inits == 1, entry, "one init", "a second one"):
             return
         self._init = init
-        self.findings.checks["SJ-INIT-001"] += 1
-        if init is not self._first:
-            self.findings.broke("SJ-INIT-001", entry, _INIT_FIRST, brief(self._first))
-        named = {key: init.get(key) for key in ("protocol_version", "session_id", "model")}
-        if not (_is_version_1(init) and all(isinstance(init.get(key), str) and init[key] for key in list(named)[1:])):
-            self.findings.broke("SJ-INIT-003", entry, "protocol_version 1, a session_id and a model", brief(named))
+        findings.whole("SJ-INIT-001", init is self._first, entry, _INIT_FIRST, lambda: brief(self._first))
+        self._check_identity(entry, init)
+        kinds, caps = init.get("input_kinds"), init.get("input_content_parts")
+        if self._duplex:
+            listed = isinstance(kinds, list) and all(kind in kinds for kind in INPUT_KINDS)
+            findings.whole("SJ-INIT-007", listed, entry, f"input_kinds with {', '.join(INPUT_KINDS)}", brief(kinds))
+        else:
+            expected, got = "no input_kinds and no input_content_parts", f"{brief(kinds)} and {brief(caps)}"
+            findings.whole("SJ-INIT-008", not kinds and caps is None, entry, expected, got)
+
+    def _check_identity(self, entry: Entry, init: dict[str, Any]) -> None:
+        session, model, given = init.get("session_id"), init.get("model"), self.command.value("--model")
+        named = _is_version_1(init) and all(isinstance(name, str) and name for name in (session, model))
+        got = brief({key: init.get(key) for key in ("protocol_version", "session_id", "model")})
+        self.findings.partial("SJ-INIT-003", named, entry, "protocol_version 1, a session_id and a model", got)
+        if given and given.strip() == given:
+            # Whether a provider's prefix is repeated is left open.
+            same = model in (given, given.partition("/")[2])
+            self.findings.whole("SJ-INIT-003", same, entry, f"the model {brief(given)}", brief(model))
 
     def _closed(self, entry: Entry, result: dict[str, Any]) -> None:
-        self._result = result
-        self._asks.run_ended(entry)
-        if not _is_version_1(result):
-            got = brief(result.get("protocol_version"))
-            self.findings.broke("SJ-RESULT-001", entry, "a result with protocol_version 1", got)
-        code = dig(result, "error", "code")
+        findings, code, state = self.findings, dig(result, "error", "code"), self._state
+        version = result.get("protocol_version")
+        findings.partial("SJ-RESULT-001", _is_version_1(result), entry, "protocol_version 1 in result", brief(version))
+        if self._cut_off:
+            return
+        aborted = self._asks.reason == "aborted" or result.get("stop_reason") == "aborted"
+        self._succeeded = result.get("is_error") is False and state == "done" and not aborted
+        self._asks.run_ended(entry, failed=result.get("is_error") is True, succeeded=self._succeeded)
         if self._init is None:
             # A failed setup has no `init`. Whether it reports itself properly is for the rules on setup to judge.
-            if code in _PROVIDER_CODES or (code is None and result.get("is_error") is False):
-                self.findings.broke("SJ-INIT-001", entry, _INIT_FIRST, brief(self._first))
+            past_setup = code in _PROVIDER_CODES or (code is None and result.get("is_error") is False)
+            findings.partial("SJ-INIT-001", not past_setup, entry, _INIT_FIRST, brief(self._first))
         elif code != "setup_error":
-            self.findings.checks.update(("SJ-INIT-002", "SJ-RESULT-011"))
-            if len(self._closings) != 1:
-                got = ", ".join(self._closings[:5]) or "neither"
-                self.findings.broke("SJ-RESULT-011", entry, "one done or error before result", got)
-            self._check_session(entry, self._init.get("session_id"), result)
-
-    def _succeeded(self, result: dict[str, Any]) -> bool:
-        aborted = self._asks.aborted or result.get("stop_reason") == "aborted"
-        return result.get("is_error") is False and self._closings == ["done"] and not aborted
-
-    def _check_session(self, entry: Entry, full: Any, result: dict[str, Any]) -> None:
-        if self._succeeded(result) and isinstance(full, str) and full and result.get("session_id") != full[:_SHORT_ID]:
-            expected = f"session_id {brief(full[:_SHORT_ID])}, the start of the id in init"
-            self.findings.broke("SJ-RESULT-003", entry, expected, brief(result.get("session_id")))
+            findings.whole("SJ-INIT-002", self._inits == 1, entry, "one init", str(self._inits))
+            closed_once, got = (
+                state in ("done", "failed", "aborted"),
+                "neither" if state == "running" else "two or more",
+            )
+            findings.whole("SJ-RESULT-011", closed_once, entry, "one done or error before result", got)
+            if self._succeeded and isinstance(full := self._init.get("session_id"), str) and full:
+                short, expected = result.get("session_id"), f"session_id {brief(full[:_SHORT_ID])}, the start of init's"
+                findings.whole("SJ-RESULT-003", short == full[:_SHORT_ID], entry, expected, brief(short))
 
     def _exited(self, entry: Entry) -> None:
-        if self._result is not None:
-            self.findings.checks["SJ-RESULT-001"] += 1
-            if self._succeeded(self._result) and not self._disturbed and entry.value != 0:
-                self.findings.broke("SJ-RESULT-002", entry, "exit status 0 after a success", f"status {entry.value}")
-        else:
-            got = f"none before the process exited with status {entry.value}"
-            self.findings.broke("SJ-RESULT-001", entry, "a result as the last record", got)
+        got = f"none before the process exited with status {entry.value}"
+        self.findings.whole("SJ-RESULT-001", self._state == "ended", entry, "a result as the last record", got)
+        if self._succeeded and not self._disturbed:
+            expected = "exit status 0 after a success"
+            self.findings.partial("SJ-RESULT-002", entry.value == 0, entry, expected, f"status {entry.value}")

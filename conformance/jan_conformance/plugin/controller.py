@@ -18,6 +18,8 @@ import pytest
 from jan_conformance import __version__
 from jan_conformance.harness.outcomes import NoVerdict
 from jan_conformance.harness.preflight import Facts
+from jan_conformance.monitor import PARTIAL, WHOLE
+from jan_conformance.monitor.sightings import Sightings
 from jan_conformance.plugin import MESSAGE
 from jan_conformance.plugin.runner import OUTBOX
 from jan_conformance.plugin.settings import Settings
@@ -31,7 +33,6 @@ from jan_conformance.report.model import Report
 from jan_conformance.results import CaseResult, RunInfo, Target
 from jan_conformance.spec.catalogue import Requirement, catalogue
 from jan_conformance.spec.features import detect, unknown_capabilities
-from jan_conformance.spec.methods import METHODS
 from jan_conformance.spec.schemas import BinarySchemas
 from jan_conformance.text import line
 
@@ -178,7 +179,7 @@ class Controller:
     def _run(self) -> RunInfo:
         settings = self._settings
         signs = self._facts.signs(BinarySchemas(self._facts.rpc_schema, self._facts.stream_json_schema))
-        methods = signs.schemas.requests
+        listed = Sightings.in_schemas(signs.schemas)
         return RunInfo(
             suite_version=__version__,
             started=self._started.isoformat(timespec="seconds"),
@@ -191,7 +192,8 @@ class Controller:
             only=settings.only,
             shard="/".join(map(str, settings.shard)) if settings.shard else None,
             interrupted=self._interrupted,
-            methods_without_rules=sorted(methods.keys() - METHODS.keys()),
+            monitored_rules=sorted(WHOLE | PARTIAL),
             features=detect(signs),
-            new_in_build={"features": unknown} if (unknown := unknown_capabilities(signs)) else {},
+            new_in_build=listed.new | {"features": unknown_capabilities(signs)},
+            event_types=listed.event_types,
         )

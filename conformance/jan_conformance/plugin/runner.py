@@ -55,7 +55,12 @@ class Runner:
         self.settings = settings
         schemas = BinarySchemas(facts.rpc_schema, facts.stream_json_schema)
         self.worker = WorkerState(
-            launcher, schemas, Deadlines(settings.timeout), Configurer(facts.config_file), detect(facts.signs(schemas))
+            launcher,
+            schemas,
+            Deadlines(settings.timeout),
+            Configurer(facts.config_file),
+            detect(facts.signs(schemas)),
+            facts.version,
         )
         self._baseline, self._selection = baseline, selection
         self._loop = contextlib.ExitStack()

@@ -10,7 +10,6 @@ from jan_conformance.harness.lab import Lab
 from jan_conformance.harness.outcomes import Mismatch
 from jan_conformance.harness.preflight import HELLO
 from jan_conformance.monitor.base import brief
-from jan_conformance.monitor.rpc import RpcMonitor
 from jan_conformance.protocol.reply import Reply
 from jan_conformance.protocol.session import Session
 from jan_conformance.protocol.turn import Turn
@@ -18,7 +17,7 @@ from jan_conformance.protocol.values import Json
 from jan_conformance.provider import CHAT, Provider
 from jan_conformance.spec.features import needed_for_request
 from jan_conformance.spec.schemas import dig
-from jan_conformance.transcript.entries import Entry
+from jan_conformance.transcript.entries import EXIT_AFTER_EOF, Entry
 from jan_conformance.transcript.received import ReceivedList, received
 
 _SESSION_OPTIONS = {"builtins", "subagents", "systemPrompt", "permissions"}
@@ -31,9 +30,8 @@ class Rpc:
     def __init__(self, lab: Lab) -> None:
         lab.rely_on(["initialize"])
         self.lab = lab
-        self.process = lab.supervisor.launch("cli", "agent", "rpc", framed=True)
+        self.process = lab.launch("cli", "agent", "rpc")
         self.process.on_output = self._route
-        lab.watch(self.process, RpcMonitor(lab.findings, lab.worker.schemas.events), "RPC-SHUTDOWN-001")
         self.hello: Json = {}
         """The result of `initialize`."""
         self.replies: list[Reply] = ReceivedList()
@@ -153,9 +151,7 @@ class Rpc:
     async def close(self) -> int:
         """Close stdin, read to the end, and return the exit status."""
         self.process.close_stdin()
-        await self.lab.until(
-            lambda: self.process.finished, "the process to end once its stdin is closed", basics=["exit"]
-        )
+        await self.lab.until(lambda: self.process.finished, EXIT_AFTER_EOF, basics=["exit"])
         assert self.process.status is not None
         return self.process.status
 

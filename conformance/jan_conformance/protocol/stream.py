@@ -11,11 +11,12 @@ from typing import Any, cast
 from jan_conformance.harness.lab import Lab, Stop
 from jan_conformance.harness.outcomes import Mismatch
 from jan_conformance.monitor.base import brief
-from jan_conformance.monitor.stream import StreamMonitor, Unwrapper
+from jan_conformance.monitor.stream import Unwrapper
 from jan_conformance.protocol.pending import reasons_by_id
 from jan_conformance.protocol.stream_pending import RunCall, RunPending, RunPrompt
 from jan_conformance.protocol.values import Json
 from jan_conformance.provider import CHAT, Hold, Step, hold
+from jan_conformance.spec.events import prompt_in
 from jan_conformance.spec.schemas import dig
 from jan_conformance.transcript.entries import Entry
 from jan_conformance.transcript.framing import MAX_LINE_BYTES, encode
@@ -73,10 +74,8 @@ class Run:
             file = lab.supervisor.sandbox.root / f"host-tools-{len(lab.supervisor.processes)}.json"
             file.write_bytes(tools if isinstance(tools, bytes) else encode(tools))
             args += ["--host-tools", str(file)]
-        self.process = lab.supervisor.launch("cli", "agent", "run", *args, task, framed=True)
+        self.process = lab.launch("cli", "agent", "run", *args, task, before_close=self._dismiss)
         self.process.on_output = self._take
-        monitor = StreamMonitor(lab.findings, lab.worker.schemas.output, duplex=duplex)
-        lab.watch(self.process, monitor, "SJ-STOP-007", dismiss=self._dismiss)
         self.ending: Entry | None = None
         """Its first `result`."""
         self.requests: list[RunCall] = ReceivedList()
@@ -274,14 +273,13 @@ class Run:
         tag = record["type"]
         self._records.append(record)
         self._by_tag.setdefault(tag, []).append(record)
-        inner = record.get("event") if tag == "subagent" else record
         if tag == "result":
             self.ending = self.ending or entry
         elif tag == "tool_request":
             self.requests.append(RunCall(record, entry, self.send))
             self._untaken.append(self.requests[-1])
-        elif isinstance(inner, dict) and inner.get("type") == "permission_request":
-            self.prompts.append(RunPrompt(inner, entry, self.send))
+        elif prompt := prompt_in(record):
+            self.prompts.append(RunPrompt(prompt, entry, self.send))
             self._untaken.append(self.prompts[-1])
 
     def _over(self) -> Stop | None:

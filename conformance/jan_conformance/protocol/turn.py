@@ -12,6 +12,7 @@ from jan_conformance.protocol.pending import Pending, reasons_by_id
 from jan_conformance.protocol.reply import Reply
 from jan_conformance.protocol.values import Json
 from jan_conformance.provider import Hold
+from jan_conformance.spec.events import prompt_in
 from jan_conformance.spec.schemas import dig
 from jan_conformance.transcript.entries import Entry
 from jan_conformance.transcript.received import ReceivedList, received
@@ -89,11 +90,10 @@ class Turn:
             self.ending = self.ending or entry
         elif isinstance(event := dig(entry.value, "params", "event"), dict):
             self._events.append((event, entry))
-            inner = event.get("event") if event.get("type") == "subagent" else event
             if event.get("type") == "tool_request":
                 self.requests.append(ToolRequest(self._rpc, event, entry))
-            elif isinstance(inner, dict) and inner.get("type") == "permission_request":
-                self.prompts.append(Prompt(self._rpc, inner, entry))
+            elif prompt := prompt_in(event):
+                self.prompts.append(Prompt(self._rpc, prompt, entry))
 
     def events(self, *tags: str) -> list[Json]:
         """The top-level events of these types, or all of them, in order."""

@@ -45,17 +45,18 @@ BUSY = Refusal(-32001, retryable=True, plain=True)
 TURN_ACTIVE = Refusal(-32001, "turn_active", retryable=True)
 NOT_INITIALIZED = Refusal(-32002)
 
-DOCUMENTED_PAIRS = frozenset(
-    (refusal.code, refusal.kind)
-    for refusal in (
-        PARSE_ERROR,
-        INVALID_REQUEST,
-        METHOD_NOT_FOUND,
-        INVALID_PARAMS,
-        INVALID_TOOLS,
-        NOT_PENDING,
-        BUSY,
-        TURN_ACTIVE,
-        NOT_INITIALIZED,
-    )
+ERRORS = (
+    PARSE_ERROR,
+    INVALID_REQUEST,
+    METHOD_NOT_FOUND,
+    INVALID_PARAMS,
+    INVALID_TOOLS,
+    NOT_PENDING,
+    BUSY,
+    TURN_ACTIVE,
+    NOT_INITIALIZED,
 )
+"""Every documented error. A new code or kind is a line above and a line here."""
+
+CODES = frozenset(error.code for error in ERRORS)
+CODE_OF_KIND = {error.kind: error.code for error in ERRORS if error.kind}

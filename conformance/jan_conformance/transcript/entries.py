@@ -46,6 +46,8 @@ Kind = Literal[
 
 LINES: frozenset[Kind] = frozenset({"frame", "unreadable"})
 EXIT_AFTER_EOF = "the process to end once its stdin is closed"
+CLIENT_CLOSES = "the client to close the runtime"
+"""Awaited in vain if a program has exited, and left a process with its stdin open and no signal."""
 
 
 @dataclass(frozen=True, slots=True)

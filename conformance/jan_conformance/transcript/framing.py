@@ -3,6 +3,10 @@
 from __future__ import annotations
 
 import json
+import re
+import sys
+from collections.abc import Iterator
+from itertools import chain, islice
 from typing import Any, NoReturn
 
 from jan_conformance.transcript.entries import Kind
@@ -15,8 +19,13 @@ MAX_NESTING = 256
 MAX_KEPT_BYTES = 256 * MIB
 """Estimated memory for one process's parsed output: about 170,000 ordinary events."""
 
+NOT_JSON = "not JSON"
+"""How the reason begins for a line that is text, and not blank, and does not parse."""
+
 _BYTES_PER_ENTRY = 600
 _BYTES_PER_VALUE = 80
+_JANS_NESTING = 127
+_SURROGATE = re.compile("[\ud800-\udfff]")
 
 
 class Flood(Exception):
@@ -30,14 +39,33 @@ def _refuse_constant(name: str) -> NoReturn:
 _DECODER = json.JSONDecoder(parse_constant=_refuse_constant)
 
 
-def _too_deep(value: Any) -> bool:
+def _levels(value: Any) -> Iterator[list[Any]]:
+    """The value, then the keys and values inside it, and so on inwards."""
     level = [value]
-    for _ in range(MAX_NESTING + 1):
+    while level:
+        yield level
         containers = [item for item in level if isinstance(item, dict | list)]
-        if not containers:
-            return False
-        level = [child for item in containers for child in (item.values() if isinstance(item, dict) else item)]
-    return True
+        level = [
+            child for item in containers for child in (chain(item, item.values()) if isinstance(item, dict) else item)
+        ]
+
+
+def _too_deep(value: Any) -> bool:
+    deepest = next(islice(_levels(value), MAX_NESTING, None), ())
+    return any(isinstance(item, dict | list) for item in deepest)
+
+
+def beyond_jans_parser(value: Any) -> str | None:
+    """What makes Jan's parser refuse this JSON value, which Python's has read."""
+    for depth, level in enumerate(_levels(value)):
+        for item in level:
+            if isinstance(item, str) and not item.isascii() and _SURROGATE.search(item):
+                return "a lone surrogate"
+            if isinstance(item, int | float) and abs(item) > sys.float_info.max:
+                return "a number too large for a double"
+            if depth >= _JANS_NESTING and isinstance(item, dict | list):
+                return f"JSON nested more than {_JANS_NESTING} deep"
+    return None
 
 
 def decode(line: bytes) -> tuple[Kind, Any]:
@@ -50,7 +78,7 @@ def decode(line: bytes) -> tuple[Kind, Any]:
     except RecursionError:
         return too_deep
     except ValueError as error:
-        return "unreadable", f"not JSON ({error})" if line.strip() else "a blank line"
+        return "unreadable", f"{NOT_JSON} ({error})" if line.strip() else "a blank line"
     if len(line) > 2 * MAX_NESTING and line.count(b"[") + line.count(b"{") > MAX_NESTING and _too_deep(value):
         return too_deep
     return "frame", value
