@@ -17,17 +17,21 @@ _VARYING = [
         (r"\d{4}-\d\d-\d\d[T ]\d\d:\d\d(:\d\d(\.\d+)?)?(Z|[+-]\d\d:?\d\d)?|\b\d\d:\d\d:\d\d(\.\d+)?", "<time>"),
         (r"\b(localhost|\d+\.\d+\.\d+\.\d+)(:\d+)?", "<address>"),
         (r"(?<![\w/>.])(?<!POST )(?<!GET )(?!/v\d)(/[^\s/'\",:;)\]}]+){2,}/?", "<path>"),
+        (r"(?<![\w/>.-])(?:[\w.-]+/){3,}", "<path>/"),
         (r"\b\d+\.\d+\.\d+[\w.+-]*", "<version>"),
         (r"\b\d+(\.\d+)? ?(ms|s|seconds?)\b", "<duration>"),
         (r"\b[0-9a-fA-F]{8}(-[0-9a-fA-F]{4}){3}-[0-9a-fA-F]{12}\b", "<id>"),
-        (r"(?<![\w-])(?:[A-Za-z]+[-_])*(?:(?=[A-Za-z]*\d)(?=\d*[A-Za-z])[A-Za-z\d]{8,}|[0-9a-f]{8,})\b", "<id>"),
+        (r"(?<![\w-])(?:[A-Za-z]+[-_]+)*(?:(?=[A-Za-z]*\d)(?=\d*[A-Za-z])[A-Za-z\d]{8,}|[0-9a-f]{8,})\b", "<id>"),
         (r"\b([A-Za-z]+[-_])+\d+([-_]\d+)*\b", "<id>"),
         (r"""((?:\b(?:id|pid|request)|Id|_id)["']?[:=]? ?)(\d+\b|"[^"]*"|'[^']*')""", r"\1<id>"),
-        (r"\b\d+\.\d{2,}\b|(?<![\d-])\d[\d,]{2,}\d\b", "<number>"),
-        (r"\s+", " "),
+        (r"""(_(?:ms|bytes|at)["']?[:=]? ?)\d+(\.\d+)?""", r"\1<number>"),
+        (r"""(?<![\w"'])\d+\.\d+\b|(?<![\w-])(?<!status )\d[\d,]+\d\b""", "<number>"),
+        # Where a long text was cut depends on the length of every masked value before the cut.
+        (r"(<(?:id|path|time|address|version|duration|number)>).*\.\.\..*", r"\1..."),
     )
 ]
 _DATA = re.compile(r"[{\[].*")
+_REPEATED = re.compile(r"(<id>)(, <id>)+")
 _FRAME_NAME = re.compile(r"""["'](?:method|type)["']: ?["']([\w/]+)""")
 _VALUE = re.compile(r"""(?<!\w)("[^"]*("|$)|'[^']*('|$))|<\w+>|(?<![\w-])\d+""")
 
@@ -40,7 +44,7 @@ def signature(case: CaseResult, failure: Failure) -> str:
     """
     expected, got = _masked(failure.expected), _masked(failure.got)
     if failure.origin == "monitor":
-        expected, got = (_DATA.sub(_frame_name, part) for part in (expected, got))
+        expected, got = (_REPEATED.sub(r"\1", _DATA.sub(_frame_name, part)) for part in (expected, got))
     whole = f"{expected[:_KEPT]}{SEPARATOR}{got[:_KEPT]}"
     if not is_generated(case, failure):
         return whole
@@ -63,7 +67,7 @@ def matches(known: str, case: CaseResult, failure: Failure) -> bool:
 
 
 def _masked(words: str) -> str:
-    words = words[:_READ]
+    words = " ".join(words[:_READ].split())
     for pattern, mask in _VARYING:
         words = pattern.sub(mask, words)
     return text.line(words.replace(SEPARATOR, " / "), _READ).strip()
