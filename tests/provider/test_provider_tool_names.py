@@ -40,6 +40,7 @@ def resolve(request, tmp_path):
         ("arm.move", ["look", "arm.move"], ["host__look", "host__t7"], "host__t7"),
         ("arm.move", ["arm.lift", "arm.move"], ["host__arm-move", "host__arm-lift"], "host__arm-move"),
         ("a.b", [("a b", "One."), ("a.b", "Two.")], [("x1", "Two."), ("x2", "One.")], "x1"),
+        ("host__a", ["host__a"], ["host__a"], "host__a"),
         ("look", ["look"], ["tool_look"], "tool_look"),
     ],
 )

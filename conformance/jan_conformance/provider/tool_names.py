@@ -25,7 +25,7 @@ _RPC_BASICS, _STREAM_BASICS = ("offered tools", "host call"), ("run offers tools
 class ToolNotOffered(ShapeError):
     """A request lacks a tool that the case declared, or one of Jan's own that the case left on."""
 
-    def __init__(self, name: str, request: Request, basics: tuple[str, ...] = ()) -> None:
+    def __init__(self, name: str, request: Request, basics: tuple[str, ...]) -> None:
         offered = json.dumps(request.tool_names)[:600]
         super().__init__(f"the tool {json.dumps(name)} to be offered to the model", offered, request.entry)
         self.basics = basics
@@ -65,7 +65,7 @@ class ToolNames:
                 return found
             raise ToolNotOffered(name, request, declared.basics)
         if name in self._own_tools:
-            raise ToolNotOffered(name, request)
+            raise ToolNotOffered(name, request, ("built-in tools",))
         raise ValueError(
             f"the script calls {name!r}, which the case has not declared and the request does not offer "
             f"(it offers {', '.join(offered)[:400] or 'nothing'}); to do that on purpose, pass exact=True"
@@ -73,7 +73,8 @@ class ToolNames:
 
     def _under_another_name(self, name: str, declared: _Declared, request: Request) -> str | None:
         """The docs do not promise Jan's mapping, so take the tool that is most like this declaration and no other."""
-        free = [tool for tool in request.tools if string(tool["name"]) not in self._jans_names]
+        taken = (self._jans_names.keys() - {name}) | set(map(advertised, declared.tools))
+        free = [tool for tool in request.tools if string(tool["name"]) not in taken]
         rivals = [other for other in declared.tools if advertised(other) not in request.tool_names]
         scores = {
             (other, string(tool["name"])): _likeness(declared.tools[other], tool) for other in rivals for tool in free
