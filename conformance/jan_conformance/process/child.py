@@ -17,7 +17,7 @@ from jan_conformance.process.orphans import end_group, tagging
 from jan_conformance.process.sandbox import Sandbox
 from jan_conformance.process.stderr import KEPT_STDERR, Stderr
 from jan_conformance.transcript.entries import Entry, Kind, Party, Transcript
-from jan_conformance.transcript.framing import MAX_LINE_BYTES, MIB, Flood, LineSplitter, decode, encode
+from jan_conformance.transcript.framing import MAX_LINE_BYTES, MIB, NO_LINE_ENDING, Flood, LineSplitter, decode, encode
 from jan_conformance.transcript.secrets import redact_args
 
 RECORDED_STDERR = 8 * MIB
@@ -25,7 +25,6 @@ RECORDED_STDERR = 8 * MIB
 _STDERR_ENTRY_BYTES = 200
 _KEPT_OF_FLOOD = 4096
 _CHUNK = 256 * 1024
-_NO_LINE_ENDING = "a last line with no line ending"
 
 
 def describe_end(process: Process) -> str:
@@ -171,7 +170,7 @@ class Process:
         if not self.stdin_closed:
             self.stdin_closed = True
             if self._unended_line:
-                self._record("client", "fragment", _NO_LINE_ENDING, self._unended_line)
+                self._record("client", "fragment", NO_LINE_ENDING, self._unended_line)
             self._record("client", "eof", None)
             if not self._unsent:
                 self._stdin.close()
@@ -255,7 +254,7 @@ class Process:
             self._record("binary", "fragment", self.flood, splitter.take_unfinished()[:_KEPT_OF_FLOOD])
             self.end(signal.SIGKILL)
         if rest := splitter.take_unfinished():
-            self._record("binary", "fragment", _NO_LINE_ENDING, rest)
+            self._record("binary", "fragment", NO_LINE_ENDING, rest)
         if self.stdout:
             self._record("binary", "stdout", None, bytes(self.stdout))
         self.stdout_closed = True

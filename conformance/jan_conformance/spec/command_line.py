@@ -41,3 +41,9 @@ class CommandLine:
     def reads_records(self) -> bool:
         """It is a run with stream-json input."""
         return self.command == "run" and self.value("--input-format") == "stream-json"
+
+    @property
+    def speaks_protocol(self) -> bool:
+        """It uses either transport, or a flag that needs one."""
+        hosts_tools = self.command == "run" and (self.has("--host-tools") or self.has("--host-gate"))
+        return self.is_rpc or self.prints_records or self.reads_records or hosts_tools

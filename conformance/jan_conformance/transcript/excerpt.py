@@ -13,7 +13,7 @@ from jan_conformance.spec.errors import error_data
 from jan_conformance.spec.schemas import dig
 from jan_conformance.transcript.entries import Entry
 
-_BEFORE, _AFTER = 50, 8
+STEPS_BEFORE, STEPS_AFTER = 50, 8
 _BODY, _WHOLE = 2000, 32_000
 """The bytes kept of any frame, and of the offending one."""
 _FIELDS = 3
@@ -96,7 +96,7 @@ def trace(
     centre = offending.index - first if offending else stop
     earlier = filter(is_step, (entries[position] for position in range(centre - 1, -1, -1)))
     later = filter(is_step, (entries[position] for position in range(centre, max(stop, centre + bool(offending)))))
-    steps = [*reversed([*itertools.islice(earlier, _BEFORE)]), *itertools.islice(later, _AFTER)]
+    steps = [*reversed([*itertools.islice(earlier, STEPS_BEFORE)]), *itertools.islice(later, STEPS_AFTER)]
     lines = [_line(entry, entry.index if entry is steps[0] else 0, _BODY) for entry in steps]
     return [
         _offending(line, entry, about) if entry is offending else line for line, entry in zip(lines, steps, strict=True)

@@ -22,6 +22,8 @@ MAX_KEPT_BYTES = 256 * MIB
 NOT_JSON = "not JSON"
 """How the reason begins for a line that is text, and not blank, and does not parse."""
 
+NO_LINE_ENDING = "a last line with no line ending"
+
 _BYTES_PER_ENTRY = 600
 _BYTES_PER_VALUE = 80
 _JANS_NESTING = 127

@@ -17,7 +17,7 @@ from jan_conformance.transcript.entries import LINES, Entry, Kind, ModelRequest,
 from jan_conformance.transcript.framing import MAX_LINE_BYTES, MIB, decode, encode
 
 FORMAT = 1
-SUFFIX = ".jsonl"
+FOLDER, SUFFIX = "recordings", ".jsonl"
 _FORMAT_KEY = "jan_conformance_recording"
 _MAX_ROW_BYTES = 2 * MAX_LINE_BYTES + MIB
 """Room for the longest line, since bytes that escapes would more than double are written as base64."""
@@ -91,6 +91,14 @@ def save(recording: Recording, path: Path) -> None:
     with RecordingWriter(path, recording.header) as writer:
         for entry in recording.entries:
             writer.write(entry)
+
+
+def is_recording(path: Path) -> bool:
+    """Whether the suite wrote this file, in any format version."""
+    if path.is_symlink() or not path.is_file():
+        return False
+    with path.open("rb") as file:
+        return _FORMAT_KEY.encode() in file.read(len(_FORMAT_KEY) + 8)
 
 
 @contextlib.contextmanager

@@ -1,0 +1,67 @@
+"""The report that `tap` and `check` both write."""
+
+from __future__ import annotations
+
+import argparse
+import dataclasses
+import datetime
+import platform
+import shlex
+import time
+from collections.abc import Sequence
+from pathlib import Path
+from typing import TextIO
+
+from jan_conformance import __version__, text
+from jan_conformance.cli.shared import use_color
+from jan_conformance.clients.recorded import check_files
+from jan_conformance.monitor.sightings import Sightings
+from jan_conformance.report import output
+from jan_conformance.report.baseline import Baseline, load
+from jan_conformance.report.build import build
+from jan_conformance.report.formats import terminal
+from jan_conformance.results import ReportKind, RunInfo, Target
+from jan_conformance.spec.catalogue import Catalogue, catalogue, client_catalogue
+
+
+class Judgement:
+    """Made before anything runs, so that a bad baseline is refused first."""
+
+    def __init__(self, args: argparse.Namespace, kind: ReportKind) -> None:
+        self._args, self._kind = args, kind
+        self._started, self._began = datetime.datetime.now(datetime.UTC), time.monotonic()
+        self._catalogue = Catalogue((*catalogue(), *client_catalogue()))
+        self._baseline = load(args.baseline, self._catalogue) if args.baseline else Baseline()
+
+    def report(self, files: Sequence[Path], named: Sequence[Path], target: Target, screen: TextIO) -> int:
+        """Check `files`, write and print the report, and give the exit status. `named` is how to find them again."""
+        checked, args = check_files(files), self._args
+        listed = Sightings.in_schemas(checked.schemas)
+        run = RunInfo(
+            suite_version=__version__,
+            started=self._started.isoformat(timespec="seconds"),
+            duration_s=round(time.monotonic() - self._began, 2),
+            platform=f"{platform.system()} {platform.machine()}, Python {platform.python_version()}",
+            profile="default",
+            seed=0,
+            rerun=shlex.join(["jan-conformance", "check", *map(str, named)]),
+            kind=self._kind,
+            monitored_rules=[rule.id for rule in self._catalogue],
+            new_in_build=listed.new,
+        )
+        report = build(
+            catalogue=self._catalogue,
+            run=run,
+            target=dataclasses.replace(target, version=", ".join(checked.versions)),
+            schemas={"rpc": checked.schemas.rpc, "stream_json": checked.schemas.stream_json},
+            cases=checked.cases,
+            gate=args.gate,
+            baseline=self._baseline,
+            strict_baseline=args.strict_baseline,
+        )
+        output.write(report, args.out)
+        if checked.unfinished:
+            names = text.some([text.line(str(path)) for path in checked.unfinished], 3)
+            print(f"Checked as far as it goes, since it ends before its process does: {names}", file=screen)
+        print(terminal.render(report, args.out, color=use_color(screen)), file=screen)
+        return report.exit_status

@@ -1,0 +1,1 @@
+"""The other end of the pipe: scenarios for a client, and the recorder behind `tap`."""

@@ -1,0 +1,1 @@
+"""Runs a program with a recorder in front of the real binary."""
