@@ -69,7 +69,8 @@ class Masker:
         return self._cut_start.sub(MASK, masked) if len(text) >= _SHORTEST_CUT_TEXT else masked
 
     def _mask_pieces(self, candidate: re.Match[str]) -> str:
-        text, parts, done = candidate[0], [], 0
+        text, done = candidate[0], 0
+        parts: list[str] = []
         for at in range(len(text)):
             for length in self._lengths:
                 if text[at : at + length] in self._pieces:

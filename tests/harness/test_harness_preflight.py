@@ -111,7 +111,7 @@ def test_on_a_disposable_account_each_case_takes_its_provider_out_again(place):
     outcome = place.run("--binary", place.fake("config_elsewhere"), "--disposable-account", *ONE_CASE)
 
     assert outcome.status == 0, outcome.output
-    assert (place.root / "config-commands").read_text().split() == ["path", "set", "unset"]
+    assert (place.root / "config-commands").read_text().split() == ["path", *["set", "unset"] * 2]
 
 
 def test_workers_cannot_share_a_disposable_account(place):

@@ -33,7 +33,7 @@ def test_an_unrelated_pytest_run_is_left_alone(place):
         "import signal, sys\n"
         "def test_untouched(request):\n"
         "    ours = sorted(name for name in sys.modules if name.startswith('jan_conformance'))\n"
-        "    assert ours == ['jan_conformance', 'jan_conformance.plugin', 'jan_conformance.plugin.options']\n"
+        "    assert {name.split('.')[1] for name in ours[1:]} == {'plugin'} and len(ours) < 8\n"
         f"    assert sys.modules.keys().isdisjoint({HEAVY})\n"
         "    assert signal.getsignal(signal.SIGTERM) == signal.SIG_DFL\n"
         "def test_no_fixture(model):\n"
@@ -78,7 +78,7 @@ def test_pytest_with_the_twins_does_the_same_job(place):
     status, run, gate, cases = by_command
     assert (status, run["profile"], run["seed"], run["shard"]) == (1, "quick", 7, "2/2")
     assert (gate["level"], gate["baseline"], gate["strict_baseline"]) == ("tested", "known.toml", True)
-    assert "--timeout 30.0 --env A" in run["rerun"]
+    assert "--timeout 30.0 --env A=b" in run["rerun"]
     assert {"pass", "deselected"} <= {status for _, status in cases}
 
 
@@ -102,9 +102,12 @@ def test_pytest_with_the_twins_does_the_same_job(place):
         ("--reference -n 1 -- -k no_such_case", "holds no case"),
         ("--reference -n 2 -- --tx popen", "one of the two"),
         ("--reference -- --no-such-option", "--no-such-option"),
+        ("--reference --output other", "unrecognized arguments"),
+        ("--reference -n 1 --only RPC-BUZY-002", "the nearest is RPC-BUSY-002"),
+        ("--reference -- --collect-only", "without running a case"),
     ],
 )
-def test_bad_usage_gets_no_verdict_and_takes_the_last_report_away(place, words, phrase):
+def test_bad_usage_gets_no_verdict_and_leaves_the_last_report(place, words, phrase):
     place.out.mkdir()
     (place.out / "report.json").write_text('{"generator": "jan-conformance"}')
     (place.out / "notes.txt").write_text("mine")
@@ -113,7 +116,7 @@ def test_bad_usage_gets_no_verdict_and_takes_the_last_report_away(place, words, 
 
     assert (outcome.status, phrase in outcome.output) == (2, True), outcome.output
     assert "Traceback" not in outcome.output
-    assert [path.name for path in place.out.iterdir()] == ["notes.txt"]
+    assert sorted(path.name for path in place.out.iterdir()) == ["notes.txt", "report.json"]
 
 
 @pytest.mark.parametrize("workers", [0, 1])

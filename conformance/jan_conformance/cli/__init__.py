@@ -3,14 +3,14 @@
 from __future__ import annotations
 
 import argparse
-import io
-import os
 import sys
 from collections.abc import Sequence
 
 from jan_conformance import __version__
-from jan_conformance.cli import baseline, compare, matrix, merge, requirements, run
+from jan_conformance.cli import baseline, compare, matrix, merge, requirements, run, streams
+from jan_conformance.plugin import INTERRUPTED, NO_VERDICT
 from jan_conformance.report.errors import ReportError
+from jan_conformance.text import line
 
 _EPILOG = "Exit status: 0 the gate passed, 1 it failed, 2 no verdict, 130 interrupted."
 
@@ -30,28 +30,38 @@ def _parse(words: list[str]) -> argparse.Namespace:
     if words[:1] != ["run"]:
         return _parser().parse_args(words)
     split = words.index("--") if "--" in words else len(words)
-    try:
-        return _parser().parse_args(words[:split], argparse.Namespace(pytest_args=words[split + 1 :]))
-    except SystemExit as refusal:
-        if refusal.code:
-            run.after_bad_usage(words[1:split])
-        raise
+    return _parser().parse_args(words[:split], argparse.Namespace(pytest_args=words[split + 1 :]))
 
 
 def main(argv: Sequence[str] | None = None) -> int:
-    if isinstance(sys.stdout, io.TextIOWrapper):
-        sys.stdout.reconfigure(errors="backslashreplace")
-    try:
+    with streams.tolerant("stdout", 1) as stdout, streams.tolerant("stderr", 2):
         args = _parse(list(sys.argv[1:] if argv is None else argv))
-        status: int = args.handler(args)
+        status = _handle(args)
         sys.stdout.flush()
-    except ReportError as error:
-        print(f"jan-conformance: {error}", file=sys.stderr)
-        return 2
+        if stdout and stdout.error:
+            if not isinstance(stdout.error, BrokenPipeError):
+                _complain(f"cannot write to standard output: {stdout.error.strerror}")
+            # A command with an --out has left its result there. Any other has lost it.
+            if vars(args).keys().isdisjoint({"out", "jan_out"}):
+                return NO_VERDICT
+        return status
+
+
+def _handle(args: argparse.Namespace) -> int:
+    """Python's own status for an uncaught exception is 1, which here means that the gate failed."""
+    try:
+        status: int = args.handler(args)
+        return status
     except KeyboardInterrupt:
-        return 130
-    except BrokenPipeError:
-        # The reader, such as `head`, has had enough. Python would complain again when it flushes at exit.
-        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
-        return 2
-    return status
+        return INTERRUPTED
+    except (ReportError, OSError) as error:
+        _complain(str(error))
+    except Exception:
+        import traceback
+
+        _complain(f"the suite itself broke.\n{traceback.format_exc()}")
+    return NO_VERDICT
+
+
+def _complain(message: str) -> None:
+    print("jan-conformance:", "\n".join(line(each, 2000) for each in message.rstrip().split("\n")), file=sys.stderr)

@@ -7,7 +7,8 @@ import os
 import sys
 from typing import Any
 
-from jan_conformance.plugin.options import DEFAULT_OUT, OPTIONS, destination
+from jan_conformance.plugin import NO_VERDICT, RunCommand
+from jan_conformance.plugin.options import OPTIONS, destination
 
 _FEW_REQUIREMENTS = 20
 """Below this, starting workers costs more than they save."""
@@ -26,22 +27,6 @@ def add_commands(commands: Any) -> None:
         "-n", dest="workers", metavar="WORKERS", type=_workers, help="processes (default: one per core; 0 is serial)"
     )
     parser.set_defaults(handler=_run)
-
-
-def after_bad_usage(words: list[str]) -> None:
-    """A command line that was refused must not leave an earlier report to be taken for its result."""
-    parser = argparse.ArgumentParser(add_help=False)
-    parser.add_argument("--out", nargs="?")
-    parser.add_argument("--replay", nargs="?")
-    given, _ = parser.parse_known_args(words)
-    _forget_report(given.out, given.replay)
-
-
-def _forget_report(out: str | None, replay: str | None) -> None:
-    from jan_conformance.report import output
-
-    if os.path.isdir(out := out or DEFAULT_OUT):
-        output.clear(out, keep=replay)
 
 
 def _workers(text: str) -> int:
@@ -63,8 +48,10 @@ def _names_workers(args: argparse.Namespace) -> bool:
 def _default_workers(args: argparse.Namespace) -> int:
     from jan_conformance.spec.catalogue import UnknownRequirement, catalogue
 
-    if args.jan_replay or args.jan_disposable_account or _names_workers(args):
+    if args.jan_replay or args.jan_failed or args.jan_disposable_account or _names_workers(args):
         return 0
+    if any(option.startswith("@") for option in args.jan_only or ()):
+        return _cores() if _cores() > 1 else 0
     try:
         chosen = {
             rule
@@ -73,7 +60,7 @@ def _default_workers(args: argparse.Namespace) -> int:
             for rule in catalogue().matching(name)
         }
     except UnknownRequirement:
-        return 0  # The run reports it.
+        return 0  # A case's id, a rule of the user's, or an error that the run reports.
     return _cores() if len(chosen) >= _FEW_REQUIREMENTS and _cores() > 1 else 0
 
 
@@ -87,12 +74,9 @@ def _twins(args: argparse.Namespace) -> list[str]:
 
 
 def _run(args: argparse.Namespace) -> int:
-    # The plugin does this too, but a refused option or an early Ctrl-C stops pytest before the plugin starts.
-    if {"--collect-only", "--co"}.isdisjoint(args.pytest_args):
-        _forget_report(args.jan_out, args.jan_replay)
     if args.workers and _names_workers(args):
         print("jan-conformance: -n would replace the workers that --tx names. Pass one of the two.", file=sys.stderr)
-        return 2
+        return NO_VERDICT
     for name in ("PYTEST_ADDOPTS", "PYTEST_PLUGINS"):
         os.environ.pop(name, None)
     os.environ["PYTEST_DISABLE_PLUGIN_AUTOLOAD"] = "1"
@@ -103,10 +87,27 @@ def _run(args: argparse.Namespace) -> int:
 
     import pytest
 
+    command = RunCommand()
+    # pytest would keep its own temporary folder after the run.
+    with tempfile.TemporaryDirectory(prefix="jan-conformance-", ignore_cleanup_errors=True) as folder:
+        status = pytest.main([f"--basetemp={folder}/pytest", *_pytest_words(args)], [command])
+    if command.exit_status is not None:
+        return command.exit_status
+    if status != pytest.ExitCode.USAGE_ERROR:
+        print("no verdict. pytest ended without running a case.")
+    return NO_VERDICT
+
+
+def _pytest_words(args: argparse.Namespace) -> list[str]:
     from jan_conformance.plugin.locations import CASES
+    from jan_conformance.plugin.workers import WORKER_OPTIONS
 
     workers = _default_workers(args) if args.workers is None else args.workers
-    words = [str(CASES), "-c", str(CASES / "pytest.ini"), "--noconftest", "-p", "jan_conformance.plugin"]
+    words = [str(CASES), "-c", str(CASES / "pytest.ini"), "-p", "jan_conformance.plugin"]
+    if folders := [os.path.abspath(path if os.path.isdir(path) else f"{path}/..") for path in args.jan_cases or ()]:
+        words.append(f"--confcutdir={os.path.commonpath(folders)}")
+    else:
+        words.append("--noconftest")
     # This one only adds warnings, for the price of several full garbage collections.
     words += ["-p", "no:unraisableexception"]
     if workers or args.pytest_args:
@@ -114,14 +115,10 @@ def _run(args: argparse.Namespace) -> int:
     if workers:
         words += ["-n", str(workers)]
     if workers or _names_workers(args):
-        words += ["--dist", "worksteal", "--max-worker-restart", "0"]
+        words += WORKER_OPTIONS
     if any(word.startswith("--allure") for word in args.pytest_args):
         words += ["-p", "allure_pytest.plugin"]
-    # pytest would keep its own temporary folder after the run.
-    with tempfile.TemporaryDirectory(prefix="jan-conformance-", ignore_cleanup_errors=True) as folder:
-        words += [f"--basetemp={folder}/pytest", *_quiet(args.pytest_args), *_twins(args), *args.pytest_args]
-        status = int(pytest.main(words))
-    return status if status in (0, 1, 130) else 2
+    return [*words, *_quiet(args.pytest_args), *_twins(args), *args.pytest_args]
 
 
 def _quiet(pytest_args: list[str]) -> list[str]:

@@ -9,6 +9,7 @@ import pytest
 
 from jan_conformance.generate.explorer import Explorer
 from jan_conformance.harness.lab import Lab
+from jan_conformance.plugin.marker import marked
 from jan_conformance.protocol.rpc import Rpc
 from jan_conformance.provider import Model
 from jan_conformance.transcript.received import READS
@@ -22,6 +23,8 @@ RUNNER: pytest.StashKey[Runner] = pytest.StashKey()
 @pytest.fixture
 def jan(request: pytest.FixtureRequest) -> Iterator[Lab]:
     """A fresh home and project for the binary under test, in which to run its commands and transports."""
+    if not marked(request.node):
+        raise pytest.UsageError(f"{request.node.name} uses the jan-conformance fixtures, so it needs @requirement(...)")
     with request.config.stash[RUNNER].lab_for(request.node) as lab:
         yield lab
 
@@ -35,12 +38,12 @@ def model(jan: Lab) -> Model:
 @pytest.fixture
 def rpc(jan: Lab, request: pytest.FixtureRequest) -> Rpc:
     """A fresh `jan cli agent rpc` that has completed the handshake."""
-    connected = request.config.stash[RUNNER].call(lambda: Rpc.connect(jan))
+    connected = request.config.stash[RUNNER].calls.call(lambda: Rpc.connect(jan))
     READS.clear()  # The handshake is no check of the case's.
     return connected
 
 
 @pytest.fixture
-def explore(request: pytest.FixtureRequest) -> Explorer:
+def explore(jan: Lab, request: pytest.FixtureRequest) -> Explorer:
     """Tries generated input, on processes of its own."""
     return request.config.stash[RUNNER].explorer_for(request.node)

@@ -7,9 +7,11 @@ import signal
 import sys
 import threading
 import time
-from collections.abc import Iterator
+from pathlib import Path
 
 import pytest
+
+from jan_conformance.process.watchdog import Watchdog
 
 _CLEAN_UP_SECONDS = 5.0
 
@@ -18,25 +20,40 @@ class Interrupts:
     """A repeat is ignored for a while: a worker gets Ctrl-C from both the terminal and the controller."""
 
     def __init__(self) -> None:
-        self._deaf_until = 0.0
+        self._ignored_until = 0.0
+        self._installed = False
+        self._watchdog: Watchdog | None = None
 
-    @contextlib.contextmanager
-    def installed(self) -> Iterator[None]:
-        before = {number: signal.signal(number, self._interrupt) for number in _signals()}
-        try:
-            yield
-        finally:
-            for number, handler in before.items():
-                signal.signal(number, handler)
+    def install(self, clean_up: contextlib.ExitStack) -> None:
+        if not self._installed:
+            self._installed = True
+            for number in _signals():
+                clean_up.callback(signal.signal, number, signal.signal(number, self._interrupt))
+
+    def start_watchdog(self, clean_up: contextlib.ExitStack, scratch: Path) -> None:
+        """For a serial run. With workers, the controller ends one that does not respond."""
+        if _signals():
+            self._watchdog = Watchdog(scratch)
+            clean_up.callback(self._watchdog.close)
+
+    @pytest.hookimpl(trylast=True)
+    def pytest_keyboard_interrupt(self) -> None:
+        """The signal has been acted on, and the user's own fixtures may take their time."""
+        if self._watchdog:
+            self._watchdog.acknowledge()
+
+    def pytest_enter_pdb(self) -> None:
+        if self._watchdog:
+            self._watchdog.close()
 
     @pytest.hookimpl(tryfirst=True)
     def pytest_sessionfinish(self) -> None:
         """The run is over, and all that could be interrupted is its report."""
-        self._deaf_until = time.monotonic() + _CLEAN_UP_SECONDS
+        self._ignored_until = time.monotonic() + _CLEAN_UP_SECONDS
 
     def _interrupt(self, number: int, frame: object) -> None:
-        if time.monotonic() >= self._deaf_until:
-            self._deaf_until = time.monotonic() + _CLEAN_UP_SECONDS
+        if time.monotonic() >= self._ignored_until:
+            self._ignored_until = time.monotonic() + _CLEAN_UP_SECONDS
             raise KeyboardInterrupt
 
 

@@ -2,13 +2,19 @@
 
 from __future__ import annotations
 
+import filecmp
+import functools
 from pathlib import Path
 
 _PACKAGE = Path(__file__).parent.parent
+INSTALLED_NAME = "jan_conformance_cases"
 
-CASES = (
-    _PACKAGE.parent.parent / "cases"
-    if _PACKAGE.parent.name == "conformance"
-    else _PACKAGE.parent / "jan_conformance_cases"
-)
+CASES = _PACKAGE.parent.parent / "cases" if _PACKAGE.parent.name == "conformance" else _PACKAGE.parent / INSTALLED_NAME
 """In a checkout they stand beside the source root; a wheel installs them beside the package."""
+
+
+@functools.cache
+def is_suite_file(path: Path) -> bool:
+    """Whether it is one of the suite's own, here or as the copy that a remote worker gets."""
+    ours = CASES / path.name
+    return path.parent.name in ("cases", INSTALLED_NAME) and ours.is_file() and filecmp.cmp(path, ours)

@@ -15,6 +15,7 @@ from jan_conformance.spec.catalogue import Requirement, catalogue
 from jan_conformance.spec.features import FEATURES
 
 Function = TypeVar("Function", bound=Callable[..., Any])
+_SKIP_REASONS = pytest.StashKey[list[str | None]]()
 
 
 @dataclass(frozen=True)
@@ -70,9 +71,9 @@ def requirement(
     """Mark a case with the rule that it tests: an id from the catalogue, or a `Requirement` of your own.
 
     With `more` rules, each is judged in a `jan.checking(id)` block. If the case fails while a rule that it `needs` is
-    broken, it is blocked instead; without a feature that it `needs` it does not run.
-    A `heavy` case moves megabytes or waits for a retry, and the quick profile leaves it
-    out. A `generated` case uses the `explore` fixture, and is started early since it runs long.
+    broken, it is blocked instead; without a feature that it `needs` it does not run. A `heavy` case moves megabytes or
+    waits for a retry; the quick profile runs one of the suite's only for a rule that has no other, and none of yours.
+    A `generated` case uses the `explore` fixture, and is started early since it runs long.
     """
     needed = [name for need in ([needs] if isinstance(needs, str) else needs) for name in _basics_of(need)]
     marked = Marked(tuple(map(_resolve, (rule, *more))), tuple(needed), heavy, generated)
@@ -91,3 +92,13 @@ def marked(item: pytest.Item) -> Marked | None:
     """A parameter's mark overrides its function's."""
     marks = [mark.kwargs["marked"] for mark in item.iter_markers(MARK)]
     return marks[-1] if marks else None
+
+
+def remember_skip_reasons(item: pytest.Item) -> None:
+    """Call it before other plugins have added their marks."""
+    item.stash[_SKIP_REASONS] = [mark.kwargs.get("reason") for mark in item.iter_markers("skipif")]
+
+
+def skip_reasons(item: pytest.Item) -> list[str | None]:
+    """Those of the `skipif` marks that the case was written with."""
+    return item.stash.get(_SKIP_REASONS, [])

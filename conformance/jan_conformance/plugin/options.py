@@ -10,6 +10,7 @@ OPTIONS: dict[str, dict[str, Any]] = {
     "binary": {"metavar": "PATH", "help": "the jan to test (default: $JAN_BIN, then jan on PATH)"},
     "reference": {"action": "store_true", "help": "test the bundled reference runtime, which is not Jan"},
     "out": {"metavar": "DIR", "help": f"where to write the report (default: {DEFAULT_OUT})"},
+    "label": {"metavar": "TEXT", "help": "a name for this build in reports"},
     "profile": {"choices": ("quick", "default", "deep"), "help": "how much to run (default: default)"},
     "seed": {"metavar": "N", "type": int, "help": "seed of the generated input (default: 0; fresh for deep)"},
     "gate": {
@@ -18,7 +19,13 @@ OPTIONS: dict[str, dict[str, Any]] = {
     },
     "baseline": {"metavar": "FILE", "help": "known failures, which do not fail the gate"},
     "strict-baseline": {"action": "store_true", "help": "fail on a baseline entry that is no longer needed"},
-    "only": {"metavar": "ID_OR_GLOB", "action": "append", "help": "run only these requirements; may be repeated"},
+    "only": {
+        "metavar": "ID_OR_GLOB",
+        "action": "append",
+        "help": "run only these requirements or cases, or those that @FILE lists; may be repeated",
+    },
+    "failed": {"metavar": "REPORT", "help": "run only what failed in that report"},
+    "cases": {"metavar": "DIR", "action": "append", "help": "also run your own cases in that folder; may be repeated"},
     "shard": {"metavar": "I/N", "help": "run the Ith of N parts of the selection, counting from 1"},
     "replay": {"metavar": "FILE", "help": "run one saved example of generated input again"},
     "fault": {"metavar": "NAME", "help": "break the reference runtime; `jan-conformance-reference faults` lists how"},

@@ -8,22 +8,26 @@ from jan_conformance.plugin.marker import Marked
 from jan_conformance.report.baseline import Baseline
 from jan_conformance.report.verdict import gates
 from jan_conformance.results import CaseResult
-from jan_conformance.text import line
+from jan_conformance.text import line, lines
+
+_MAX_LINES = 1000
 
 
-def show_to_pytest(report: pytest.TestReport, result: CaseResult, mark: Marked, gate: str, baseline: Baseline) -> None:
+def printable(text: str) -> str:
+    return "\n".join(lines(text, _MAX_LINES, tail=True))
+
+
+def show(report: pytest.TestReport, result: CaseResult, mark: Marked, gate: str, baseline: Baseline) -> None:
     """Levels are applied here, never in a case: a failure below the gate, or an excused one, is an xfail."""
     if result.status == "pass":
         return
     if result.status == "error":
-        report.outcome, report.longrepr = "failed", f"the suite broke:\n{result.reason}"
+        report.outcome, report.longrepr = "failed", f"no verdict:\n{printable(result.reason)}"
         return
     if result.status != "fail":
         path, number, _ = report.location
-        report.outcome, report.longrepr = (
-            "skipped",
-            (path, (number or 0) + 1, f"{result.status}: {line(result.reason)}"),
-        )
+        report.outcome = "skipped"
+        report.longrepr = (path, (number or 0) + 1, f"{result.status}: {line(result.reason)}")
         return
     levels = {rule.id: rule.level for rule in mark.requirements}
     own = [failure for failure in result.failures if failure.requirement in levels] or result.failures
@@ -37,15 +41,15 @@ def show_to_pytest(report: pytest.TestReport, result: CaseResult, mark: Marked, 
         report.outcome = "failed"
 
 
-def label_for_allure(item: pytest.Item, mark: Marked) -> None:
-    """For a run with allure-pytest's own `--alluredir`."""
-    if item.config.getoption("allure_report_dir", None):
-        import allure
-
-        from jan_conformance.report.formats.allure import SEVERITIES
-
-        for rule in mark.requirements:
-            item.add_marker(allure.feature(rule.area))
-            item.add_marker(allure.story(f"{rule.id} {rule.statement}"))
-            item.add_marker(allure.link(rule.source, name=rule.id))
-        item.add_marker(allure.severity(SEVERITIES[mark.requirements[0].level]))
+def exception(
+    report: pytest.TestReport, result: CaseResult, raised: pytest.ExceptionInfo[BaseException] | None
+) -> pytest.ExceptionInfo[BaseException] | None:
+    """What other plugins see as raised: the report's text, with the real traceback for a debugger."""
+    if report.passed:
+        return None
+    text = report.longrepr[2] if isinstance(report.longrepr, tuple) else str(report.longrepr)
+    kind = {"fail": AssertionError, "error": RuntimeError}.get(result.status, pytest.skip.Exception)
+    try:
+        raise kind(text)
+    except (AssertionError, RuntimeError, pytest.skip.Exception) as error:
+        return pytest.ExceptionInfo.from_exception(error.with_traceback(raised.tb) if raised else error)

@@ -3,43 +3,37 @@
 from __future__ import annotations
 
 import contextlib
-import dataclasses
-import inspect
-import json
 import time
-from collections.abc import Awaitable, Callable, Generator, Iterator
-from typing import Any, TypeVar
+import traceback
+from collections.abc import Generator, Iterator
+from dataclasses import replace
 
-import anyio.from_thread
 import pytest
 
 from jan_conformance.generate.explorer import Explorer
 from jan_conformance.harness.configure import Configurer
 from jan_conformance.harness.deadlines import Deadlines
 from jan_conformance.harness.lab import Lab, open_lab
-from jan_conformance.harness.outcomes import FailedComparison
-from jan_conformance.harness.preflight import Facts
+from jan_conformance.harness.outcomes import Blocked, FailedComparison, Mismatch, MissingFeature, NotSeen
 from jan_conformance.harness.worker_state import WorkerState
 from jan_conformance.judge.case import Case, Explored, judge
-from jan_conformance.plugin import MESSAGE
-from jan_conformance.plugin.marker import Marked, marked
-from jan_conformance.plugin.outcome import label_for_allure, show_to_pytest
-from jan_conformance.plugin.selection import Selection, case_id
-from jan_conformance.plugin.settings import Settings
+from jan_conformance.plugin import allure_labels, messages, outcome
+from jan_conformance.plugin.calls import BODY_ENDED, Calls
+from jan_conformance.plugin.marker import Marked, marked, skip_reasons
+from jan_conformance.plugin.messages import Message, Plan, Setup
+from jan_conformance.plugin.selection import case_id
+from jan_conformance.plugin.workers import MESSAGE
 from jan_conformance.process.supervisor import Launcher
-from jan_conformance.report.baseline import Baseline
-from jan_conformance.report.codec import to_json
 from jan_conformance.results import CaseResult
 from jan_conformance.spec.features import detect
 from jan_conformance.spec.schemas import BinarySchemas
-from jan_conformance.spec.time_limit import serve_until
-from jan_conformance.transcript.received import READS
+from jan_conformance.transcript.received import READS, ShapeError
 
-T = TypeVar("T")
 _LAB = pytest.StashKey[Lab]()
 _EXPLORED = pytest.StashKey[Explored]()
-OUTBOX = pytest.StashKey[dict[str, str]]()
-"""What `workeroutput` is to a worker, for a serial run."""
+_RESULT = pytest.StashKey[CaseResult]()
+_ABOUT_THE_BINARY = (Mismatch, ShapeError, Blocked, MissingFeature, NotSeen)
+"""These are judged even if a fixture raises them."""
 
 
 def _case(item: pytest.Item, mark: Marked) -> Case:
@@ -47,14 +41,11 @@ def _case(item: pytest.Item, mark: Marked) -> Case:
 
 
 class Runner:
-    """Cases run on one event loop in a thread of its own, which fixtures and Hypothesis reach through a portal."""
-
-    def __init__(
-        self, settings: Settings, facts: Facts, launcher: Launcher, baseline: Baseline, selection: Selection
-    ) -> None:
-        self.settings = settings
+    def __init__(self, setup: Setup, launcher: Launcher, calls: Calls, plan: Plan) -> None:
+        settings, facts = setup.settings, setup.facts
         schemas = BinarySchemas(facts.rpc_schema, facts.stream_json_schema)
-        self.worker = WorkerState(
+        self.calls = calls
+        self._worker = WorkerState(
             launcher,
             schemas,
             Deadlines(settings.timeout),
@@ -62,84 +53,35 @@ class Runner:
             detect(facts.signs(schemas)),
             facts.version,
         )
-        self._baseline, self._selection = baseline, selection
-        self._loop = contextlib.ExitStack()
-        self._portal: anyio.from_thread.BlockingPortal | None = None
-        self._began = 0.0
-        self._plan_sent = False
+        self._settings, self._baseline, self._masker = settings, setup.baseline(), settings.masker()
+        self._unsent_plan: Plan | None = plan
         self._probes_sent: set[str] = set()
-
-    @property
-    def portal(self) -> anyio.from_thread.BlockingPortal:
-        if self._portal is None:
-            self._portal = self._loop.enter_context(anyio.from_thread.start_blocking_portal())
-        return self._portal
-
-    def call(self, function: Callable[[], Awaitable[T]]) -> T:
-        """Run a coroutine on the loop. Ctrl-C cancels it."""
-
-        async def guarded() -> tuple[T] | BaseException:
-            # pytest's outcomes are not `Exception`s, and would bring the portal down.
-            try:
-                return (await function(),)
-            except (pytest.skip.Exception, pytest.fail.Exception) as outcome:
-                return outcome
-
-        future = self.portal.start_task_soon(guarded)
-        try:
-            returned = serve_until(future)
-        finally:
-            future.cancel()
-        if isinstance(returned, BaseException):
-            raise returned
-        return returned[0]
-
-    @contextlib.contextmanager
-    def open_lab(self) -> Iterator[Lab]:
-        """A lab for code outside the loop."""
-        manager = self.portal.wrap_async_context_manager(open_lab(self.worker))
-        lab = manager.__enter__()
-        try:
-            yield lab
-        finally:
-            manager.__exit__(None, None, None)
+        self._began = 0.0
 
     @contextlib.contextmanager
     def lab_for(self, item: pytest.Item) -> Iterator[Lab]:
-        if not marked(item):
-            raise pytest.UsageError(f"{item.name} uses the jan-conformance fixtures, so it needs @requirement(...)")
-        with self.open_lab() as item.stash[_LAB]:
+        manager = self.calls.portal.wrap_async_context_manager(open_lab(self._worker))
+        item.stash[_LAB] = manager.__enter__()
+        try:
             yield item.stash[_LAB]
-        del item.stash[_LAB]
+        finally:
+            del item.stash[_LAB]
+            manager.__exit__(None, None, None)
 
     def explorer_for(self, item: pytest.Item) -> Explorer:
-        mark, settings = marked(item), self.settings
+        mark, settings = marked(item), self._settings
         if not (mark and mark.generated):
             raise pytest.UsageError(f"{item.name} generates input, so it needs @requirement(..., generated=True)")
         explored = item.stash[_EXPLORED] = Explored()
-        return Explorer(self.worker, _case(item, mark), explored, settings.profile, settings.seed, settings.replay)
-
-    def pytest_itemcollected(self, item: pytest.Item) -> None:
-        if (mark := marked(item)) and isinstance(item, pytest.Function):
-            label_for_allure(item, mark)
-            if "jan" not in item.fixturenames:
-                item.fixturenames.insert(0, "jan")
+        return Explorer(self._worker, _case(item, mark), explored, settings.profile, settings.seed, settings.replay)
 
     @pytest.hookimpl(tryfirst=True)
-    def pytest_runtest_setup(self) -> None:
+    def pytest_runtest_setup(self, item: pytest.Item) -> None:
+        mark = marked(item)
+        self._worker.deadlines.slow_case = bool(mark and mark.heavy)
         self._began = time.monotonic()
         FailedComparison.last = None
         READS.clear()
-
-    @pytest.hookimpl(tryfirst=True)
-    def pytest_pyfunc_call(self, pyfuncitem: pytest.Function) -> bool | None:
-        function = pyfuncitem.obj
-        if not (marked(pyfuncitem) and inspect.iscoroutinefunction(function)):
-            return None
-        given = pyfuncitem.funcargs
-        arguments = {name: given[name] for name in inspect.signature(function).parameters if name in given}
-        self.call(lambda: function(**arguments))
-        return True
 
     @pytest.hookimpl(tryfirst=True)
     def pytest_runtest_call(self, item: pytest.Item) -> None:
@@ -153,52 +95,60 @@ class Runner:
     def pytest_runtest_makereport(
         self, item: pytest.Item, call: pytest.CallInfo[None]
     ) -> Generator[None, pytest.TestReport, pytest.TestReport]:
-        mark = marked(item)
-        error = call.excinfo.value if call.excinfo else None
-        if mark is None or call.when == "teardown" or (call.when == "setup" and error is None):
+        mark, raised = marked(item), call.excinfo
+        if mark is None:
             return (yield)
-        result = self._judge(item, mark, error)
-        # pytest's own account of an exception costs far more than the case, and nobody reads it.
-        excinfo, call.excinfo = call.excinfo, None
+        # pytest's own account of an exception costs far more than the case, and may hold a secret.
+        call.excinfo = None
         report = yield
-        call.excinfo = excinfo
-        show_to_pytest(report, result, mark.blaming(result.failures), self.settings.gate, self._baseline)
-        setattr(report, MESSAGE, json.dumps(self._message(result)))
+        report.sections = [(title, outcome.printable(self._masker.text(body))) for title, body in report.sections]
+        if raised or call.when == "call":
+            result = self._result(item, mark, call.when, raised.value if raised else None)
+            result = item.stash[_RESULT] = self._masker.data(result)
+            outcome.show(report, result, mark.blaming(result.failures), self._settings.gate, self._baseline)
+            call.excinfo = outcome.exception(report, result, raised)
+            allure_labels.attach_transcript(item, result)
+            setattr(report, MESSAGE, messages.dumps(self._message(result)))
+        if BODY_ENDED in item.stash:
+            del item.stash[BODY_ENDED]  # Its traceback holds the whole transcript.
         return report
 
-    def _judge(self, item: pytest.Item, mark: Marked, error: BaseException | None) -> CaseResult:
-        case, lab = _case(item, mark), item.stash.get(_LAB, None)
-        if isinstance(error, pytest.skip.Exception):
-            return CaseResult(case.id, mark.ids, "platform", reason=str(error))
-        if lab is None:
-            return CaseResult(case.id, mark.ids, "error", reason=f"the case could not be set up: {error!r}")
+    def _result(self, item: pytest.Item, mark: Marked, when: str, raised: BaseException | None) -> CaseResult:
+        """`raised` is what pytest saw, which may come from the case, a fixture or a plugin."""
+        unjudged = CaseResult(case_id(item), mark.ids, "interrupted")
+        if when == "teardown":
+            return _broken(item.stash.get(_RESULT, unjudged), raised)
+        body = item.stash.get(BODY_ENDED, None)
+        error = raised or (body.error if body else None)
+        is_own = body is not None and error is body.error
+        if isinstance(error, pytest.skip.Exception) and (is_own or str(error) in skip_reasons(item)):
+            return replace(unjudged, status="platform", reason=str(error))
+        if isinstance(error, pytest.skip.Exception | pytest.xfail.Exception):
+            how = "skipped" if isinstance(error, pytest.skip.Exception) else "given up as an xfail"
+            return replace(unjudged, reason=f"it was {how}: {str(error) or 'no reason was given'}")
+        if error is None and body is None:
+            return replace(unjudged, reason="a pytest plugin kept its function from being called")
+        if _LAB not in item.stash or not (is_own or isinstance(error, _ABOUT_THE_BINARY)):
+            return _broken(unjudged, error)
         if isinstance(error, pytest.fail.Exception):
             error = AssertionError(str(error))
-        result = self.call(lambda: judge(case, lab, error, item.stash.get(_EXPLORED, None)))
-        return dataclasses.replace(result, duration_s=round(time.monotonic() - self._began, 4))
+        case, lab, explored = _case(item, mark), item.stash[_LAB], item.stash.get(_EXPLORED, None)
+        try:
+            result = self.calls.call(lambda: judge(case, lab, error, explored))
+        except (Exception, pytest.fail.Exception) as while_judging:
+            return _broken(unjudged, while_judging)
+        return replace(result, duration_s=round(time.monotonic() - self._began, 4))
 
-    def _message(self, result: CaseResult) -> dict[str, Any]:
+    def _message(self, result: CaseResult) -> Message:
         """The result, and any basic that was found broken on the way, since its own case may not be selected."""
         probes = [
-            each for each in self.worker.probes.values() if each.status != "pass" and each.id not in self._probes_sent
+            each for each in self._worker.probes.values() if each.status != "pass" and each.id not in self._probes_sent
         ]
         self._probes_sent.update(probe.id for probe in probes)
-        return {"results": [to_json(each) for each in (*probes, result)], "plan": self._plan_once()}
+        plan, self._unsent_plan = self._unsent_plan, None
+        return Message([*self._masker.data(probes), result], plan)
 
-    def _plan_once(self) -> dict[str, Any] | None:
-        sent, self._plan_sent = self._plan_sent, True
-        return None if sent else self._selection.plan()
 
-    @pytest.hookimpl(wrapper=True, trylast=True)
-    def pytest_sessionfinish(self) -> Generator[None]:
-        try:
-            yield
-        finally:
-            self._loop.close()
-
-    def pytest_collection_finish(self, session: pytest.Session) -> None:
-        """With nothing to run there is no report to carry the plan, so it also leaves by the worker's last word."""
-        outbox = getattr(session.config, "workeroutput", None)
-        if outbox is None:
-            outbox = session.config.stash.setdefault(OUTBOX, {})
-        outbox[MESSAGE] = json.dumps({"results": [], "plan": self._selection.plan()})
+def _broken(result: CaseResult, error: BaseException | None) -> CaseResult:
+    reason = "".join(traceback.format_exception(error, limit=-8)) if error else "the `jan` fixture was not set up"
+    return replace(result, status="error", reason=reason)

@@ -7,7 +7,6 @@ import math
 import os
 import re
 import secrets
-import shlex
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -16,8 +15,22 @@ import pytest
 
 from jan_conformance.harness.deadlines import DEFAULT_TIMEOUT
 from jan_conformance.harness.outcomes import NoVerdict
+from jan_conformance.masking import Masker, looks_secret
 from jan_conformance.plugin.options import DEFAULT_OUT, OPTIONS, destination
 from jan_conformance.process.sandbox import RESERVED_VARIABLES
+from jan_conformance.report import document, rerun
+from jan_conformance.report.errors import ReportError
+from jan_conformance.report.files import read_limited
+from jan_conformance.report.model import Report
+
+_MIB = 1 << 20
+_COMMENT = re.compile(r"(?m)(?:^|(?<=\s))#.*")
+_NAME = re.compile(r"(?:\[.*?\](?=\s*(?:,|$))|[^,\r\n])+", re.MULTILINE)
+"""A case's id may hold commas, in its brackets."""
+
+
+class BadUsage(NoVerdict):
+    """The options are wrong, or select nothing."""
 
 
 @dataclass(frozen=True)
@@ -28,70 +41,108 @@ class Settings:
     reference: bool
     fault: str | None
     out: str
+    label: str | None
     profile: str
     seed: int
     gate: str
     baseline: str | None
     strict_baseline: bool
     only: list[str]
+    scope: str | None
+    """The names of the files that `only` was read from."""
+    failed: list[str] | None
+    """The cases that show the failures of an earlier report."""
+    cases: list[str]
     shard: list[int] | None
     replay_file: str | None
     replay: dict[str, Any] | None
     """`{"case": id, "input": ...}`."""
     timeout: float
     env: dict[str, str]
+    secret_variables: list[str]
+    """The names in `env` whose values no output may show."""
     disposable_account: bool
 
-    def rerun(self, binary: str) -> str:
-        """The command for another run like this one. It names variables without their values, which may be secret."""
-        words = ["jan-conformance", "run", *(["--reference"] if self.reference else ["--binary", binary])]
-        for option, value, default in (
-            ("--fault", self.fault, None),
-            ("--profile", self.profile, "default"),
-            ("--seed", self.seed, None if self.profile == "deep" else 0),
-            ("--gate", self.gate, "documented"),
-            ("--timeout", self.timeout, DEFAULT_TIMEOUT),
-            *(("--env", name, None) for name in self.env),
-        ):
-            words += [option, str(value)] if value != default else []
-        return shlex.join(words + ["--disposable-account"] * self.disposable_account)
+    def masker(self) -> Masker:
+        return Masker(self.env[name] for name in self.secret_variables)
 
 
 def read_settings(config: pytest.Config) -> Settings:
-    given = {name: config.getoption(destination(name)) for name in OPTIONS}
+    try:
+        return _settings({name: config.getoption(destination(name)) for name in OPTIONS})
+    except ReportError as error:
+        raise BadUsage(str(error)) from None
+
+
+def _settings(given: dict[str, Any]) -> Settings:
     if given["binary"] is not None and given["reference"]:
-        raise NoVerdict("--binary and --reference exclude each other.")
+        raise BadUsage("--binary and --reference exclude each other.")
     if given["fault"] is not None and not given["reference"]:
-        raise NoVerdict("--fault breaks the reference runtime, so it needs --reference.")
+        raise BadUsage("--fault breaks the reference runtime, so it needs --reference.")
     if given["strict-baseline"] and not given["baseline"]:
-        raise NoVerdict("--strict-baseline needs --baseline FILE.")
+        raise BadUsage("--strict-baseline needs --baseline FILE.")
     timeout = DEFAULT_TIMEOUT if given["timeout"] is None else given["timeout"]
     if not (math.isfinite(timeout) and timeout > 0):
-        raise NoVerdict(f"--timeout takes a positive number of seconds, not {timeout}.")
-    profile = given["profile"] or "default"
-    fresh_seed = secrets.randbelow(2**31) if profile == "deep" else 0
+        raise BadUsage(f"--timeout takes a positive number of seconds, not {timeout}.")
+    earlier = None if given["failed"] is None else document.load(given["failed"])
+    profile = given["profile"] or (earlier.run.profile if earlier else "default")
+    default_seed = earlier.run.seed if earlier else secrets.randbelow(2**31) if profile == "deep" else 0
+    only, variables = given["only"] or [], given["env"] or []
+    env = dict(map(_variable, variables))
     return Settings(
         binary=given["binary"],
         reference=bool(given["reference"]),
         fault=given["fault"],
-        out=out_folder(config),
+        out=_out(given["out"], given["failed"]),
+        label=given["label"] or None,
         profile=profile,
-        seed=fresh_seed if given["seed"] is None else given["seed"],
-        gate=given["gate"] or "documented",
+        seed=default_seed if given["seed"] is None else given["seed"],
+        gate=given["gate"] or (earlier.gate.level if earlier else "documented"),
         baseline=given["baseline"],
         strict_baseline=bool(given["strict-baseline"]),
-        only=[name for option in given["only"] or () for name in option.split(",")],
+        only=[name for option in only for name in _names(option)],
+        scope=", ".join(Path(option[1:]).name for option in only if option.startswith("@")) or None,
+        failed=_failed_cases(earlier, given["failed"]) if earlier else None,
+        cases=given["cases"] or [],
         shard=_shard(given["shard"]),
         replay_file=given["replay"],
         replay=_replay(given["replay"]),
         timeout=timeout,
-        env=dict(map(_variable, given["env"] or ())),
+        env=env,
+        secret_variables=[name for name, value in env.items() if name in variables or looks_secret(name, value)],
         disposable_account=bool(given["disposable-account"]),
     )
 
 
-def out_folder(config: pytest.Config) -> str:
-    return str(config.getoption(destination("out")) or DEFAULT_OUT)
+def _out(option: str | None, failed: str | None) -> str:
+    out = option or DEFAULT_OUT
+    if failed is None or document.locate(failed).resolve() != Path(out, document.NAME).resolve():
+        return out
+    if option:
+        raise BadUsage(f"--out {out} would replace the report that --failed reads; choose another folder.")
+    return str(Path(out, rerun.FOLDER))
+
+
+def _names(option: str) -> list[str]:
+    """The ids and globs of one `--only`."""
+    listed = option
+    if option.startswith("@"):
+        data = read_limited(Path(option[1:]).expanduser(), "list of ids", _MIB)
+        listed = _COMMENT.sub("", data.decode(json.detect_encoding(data), "replace").replace("\r", "\n"))
+    if names := [name.strip() for name in _NAME.findall(listed) if name.strip()]:
+        return names
+    raise BadUsage(f"--only {option!r} names no requirement or case.")
+
+
+def _failed_cases(report: Report, path: str) -> list[str]:
+    """A monitor may fail one rule in every case. The rule's own cases are then enough, or else the first of them."""
+    failed = [case.id for case in report.cases if case.status in ("fail", "error")]
+    for rule in report.requirements:
+        if set(rule.failed_in).isdisjoint(failed):
+            failed += rule.failed_in[:1]
+    if not failed:
+        raise BadUsage(f"No case failed in {path}, so there is nothing to run again.")
+    return failed
 
 
 def _shard(option: str | None) -> list[int] | None:
@@ -99,7 +150,7 @@ def _shard(option: str | None) -> list[int] | None:
         return None
     found = re.fullmatch(r"(\d{1,6})/(\d{1,6})", option.strip())
     if not found or not 1 <= int(found[1]) <= int(found[2]):
-        raise NoVerdict(f"--shard takes I/N with I from 1 to N, such as 2/4, not {option!r}.")
+        raise BadUsage(f"--shard takes I/N with I from 1 to N, such as 2/4, not {option!r}.")
     return [int(found[1]), int(found[2])]
 
 
@@ -109,18 +160,18 @@ def _replay(path: str | None) -> dict[str, Any] | None:
     try:
         example = json.loads(Path(path).read_bytes())
     except (OSError, ValueError, RecursionError) as error:
-        raise NoVerdict(f"--replay cannot read {path}: {error}.") from None
+        raise BadUsage(f"--replay cannot read {path}: {error}.") from None
     if not (isinstance(example, dict) and isinstance(example.get("case"), str) and "input" in example):
-        raise NoVerdict(f"{path} is not a saved example; a run writes those into its report's examples folder.")
+        raise BadUsage(f"{path} is not a saved example; a run writes those into its report's examples folder.")
     return example
 
 
 def _variable(option: str) -> tuple[str, str]:
     name, has_value, value = option.partition("=")
     if not name:
-        raise NoVerdict("--env takes NAME or NAME=VALUE.")
+        raise BadUsage("--env takes NAME or NAME=VALUE.")
     if name in RESERVED_VARIABLES:
-        raise NoVerdict(f"--env cannot set {name}: it keeps the binary away from your own files.")
+        raise BadUsage(f"--env cannot set {name}: it keeps the binary away from your own files.")
     if not has_value and name not in os.environ:
-        raise NoVerdict(f"--env {name} passes on a variable that is not set; set it, or write --env {name}=VALUE.")
+        raise BadUsage(f"--env {name} passes on a variable that is not set; set it, or write --env {name}=VALUE.")
     return name, value if has_value else os.environ[name]

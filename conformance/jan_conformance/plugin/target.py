@@ -8,13 +8,14 @@ import shutil
 import subprocess
 import sys
 from collections.abc import Iterable
+from dataclasses import replace
 from pathlib import Path
 
 import anyio.from_thread
 
 from jan_conformance.harness.outcomes import NoVerdict
 from jan_conformance.harness.preflight import Facts, preflight
-from jan_conformance.plugin.settings import Settings
+from jan_conformance.plugin.settings import BadUsage, Settings
 from jan_conformance.process.supervisor import Launcher
 from jan_conformance.results import Target
 
@@ -22,18 +23,16 @@ _REFERENCE = Path(__file__).parent.parent / "reference"
 _REFERENCE_NAME = "jan-conformance-reference"
 
 
-def binary_name(settings: Settings) -> str:
+def _binary_name(settings: Settings) -> str:
     """The binary as the user would write it."""
-    if settings.reference:
-        return _REFERENCE_NAME
     if settings.binary is not None:
         return settings.binary
     return os.environ.get("JAN_BIN") or "jan"
 
 
-def find_binary(settings: Settings) -> Path:
+def _find_binary(settings: Settings) -> Path:
     """An absolute path, since the binary runs in another folder and with another home."""
-    name = binary_name(settings)
+    name = _binary_name(settings)
     asked = settings.binary is not None or name != "jan"
     path = Path(os.path.expanduser(name))
     # `--binary jan` may mean a file in this folder, but such a file is never run unasked.
@@ -54,16 +53,26 @@ def find_binary(settings: Settings) -> Path:
     return path.absolute()
 
 
-def launcher(settings: Settings, scratch: Path) -> Launcher:
+def check_usage(settings: Settings) -> None:
     if sys.platform == "win32":
-        raise NoVerdict(
+        raise BadUsage(
             "On Windows Jan reads and edits your real config.toml whatever HOME says, and the suite's process control "
             "is POSIX only.\nRun it under WSL against a Linux build."
         )
-    if not settings.reference:
-        return Launcher((str(find_binary(settings)),), settings.env, scratch)
-    fault = {} if settings.fault is None else {"JAN_REFERENCE_FAULT": settings.fault}
-    return Launcher((sys.executable, "-I", "-S", str(_REFERENCE / "__main__.py")), {**settings.env, **fault}, scratch)
+    if settings.fault is not None:
+        how = launcher(settings, None, Path())
+        done = subprocess.run([*how.argv, "--version"], env=how.env, capture_output=True, errors="replace", check=False)
+        if done.returncode:
+            raise BadUsage(f"--fault was refused. {done.stderr.strip()}")
+
+
+def locate(settings: Settings) -> tuple[str | None, Target]:
+    """The binary's absolute path, or None for the reference runtime, and what is known of it without running it."""
+    if settings.reference:
+        digest = _sha256(sorted(_REFERENCE.rglob("*.py")))
+        return None, Target("reference", _REFERENCE_NAME, "unknown", digest, fault=settings.fault)
+    path = _find_binary(settings)
+    return str(path), Target("binary", _binary_name(settings), "unknown", _sha256([path]))
 
 
 def _sha256(files: Iterable[Path]) -> str:
@@ -74,16 +83,15 @@ def _sha256(files: Iterable[Path]) -> str:
     return digest.hexdigest()
 
 
-def fingerprint(settings: Settings) -> str:
-    """The SHA-256 of the binary, or of the reference runtime's sources."""
-    return _sha256(sorted(_REFERENCE.rglob("*.py")) if settings.reference else [find_binary(settings)])
+def launcher(settings: Settings, binary: str | None, scratch: Path) -> Launcher:
+    if binary:
+        return Launcher((binary,), settings.env, scratch)
+    fault = {} if settings.fault is None else {"JAN_REFERENCE_FAULT": settings.fault}
+    return Launcher((sys.executable, "-I", "-S", str(_REFERENCE / "__main__.py")), {**settings.env, **fault}, scratch)
 
 
-def examine(settings: Settings, scratch: Path) -> Facts:
+def examine(settings: Settings, how: Launcher, name: str) -> Facts:
     """Run the preflight."""
-    name, how = binary_name(settings), launcher(settings, scratch)
-    if settings.fault is not None:
-        _check_fault(how)
     # In a thread, as cases are: Ctrl-C then lands in this wait, and never in the middle of a launch.
     with anyio.from_thread.start_blocking_portal() as portal:
         return portal.call(
@@ -91,21 +99,12 @@ def examine(settings: Settings, scratch: Path) -> Facts:
         )
 
 
-def _check_fault(how: Launcher) -> None:
-    done = subprocess.run([*how.argv, "--version"], env=how.env, capture_output=True, errors="replace", check=False)
-    if done.returncode:
-        raise NoVerdict(f"--fault was refused. {done.stderr.strip()}")
-
-
-def describe(settings: Settings, facts: Facts) -> Target:
-    # The reference runtime is still not Jan when it comes through --binary.
-    is_reference = settings.reference or facts.version.endswith("-reference")
-    return Target(
-        "reference" if is_reference else "binary",
-        binary_name(settings),
-        facts.version,
-        fingerprint(settings),
-        facts.protocol_version,
-        facts.server_version,
-        settings.fault,
+def described(target: Target, facts: Facts) -> Target:
+    return replace(
+        target,
+        # The reference runtime is still not Jan when it comes through --binary.
+        kind="reference" if facts.version.endswith("-reference") else target.kind,
+        version=facts.version,
+        protocol_version=facts.protocol_version,
+        server_version=facts.server_version,
     )
