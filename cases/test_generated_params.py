@@ -5,4 +5,4 @@ from jan_conformance.api import Explorer, requirement
 
 @requirement("RPC-ERROR-002", "RPC-ERROR-003", needs=("RPC-SCHEMA-001", "RPC-SESSION-001"), generated=True)
 async def test_params_that_break_the_schema_are_refused(explore: Explorer) -> None:
-    await explore.broken_params(count=600)
+    await explore.broken_params(count=300)

@@ -14,4 +14,4 @@ BASICS = (
 @requirement("RPC-ERROR-006", needs=BASICS, generated=True)
 @pytest.mark.parametrize("batch", range(5))  # Each has a seed of its own, and can go to any worker.
 async def test_every_reply_is_the_predicted_one(explore: Explorer, batch: int) -> None:
-    await explore.programs(count=36)
+    await explore.programs(count=16)

@@ -5,6 +5,9 @@ import time
 
 import pytest
 from harness_tools import failures
+from hypothesis import given, settings
+from hypothesis import strategies as st
+from jsonschema import Draft202012Validator
 
 from jan_conformance.spec import schemas
 from jan_conformance.spec.schemas import Records, Schema, referent
@@ -51,7 +54,7 @@ def test_a_cycle_is_reported_wherever_the_stack_ends(depth):
 def test_many_slow_uses_share_one_limit(monkeypatch):
     clock = iter(range(1000))
     monkeypatch.setattr(time, "thread_time", lambda: next(clock) * 0.05)
-    schema = Schema({"type": "integer"})
+    schema = Schema({"multipleOf": 1})
 
     problems = [schema.problem(1) for _ in range(10)]
 
@@ -90,3 +93,31 @@ def test_a_run_on_a_binary_whose_schema_backtracks_ends_and_the_rule_on_events_f
 
     assert outcome.status == 1, outcome.output
     assert "cannot be applied within" in failures(outcome)["RPC-SCHEMA-003"]
+
+
+KEYS = st.sampled_from("ab")
+VALUES = st.recursive(
+    st.sampled_from((None, True, False, 0, 1, -1, 1.0, 0.5, "", "a")),
+    lambda inner: st.lists(inner, max_size=2) | st.dictionaries(KEYS, inner),
+    max_leaves=3,
+)
+TYPES = st.sampled_from(("object", "array", "string", "boolean", "integer", "number", "null"))
+RULES = st.recursive(
+    st.booleans()
+    | st.builds(dict, type=TYPES | st.lists(TYPES, min_size=2, max_size=2))
+    | st.dictionaries(st.sampled_from(("minimum", "minLength", "maximum")), st.integers(0, 1))
+    | st.builds(dict, const=VALUES)
+    | st.builds(dict, enum=st.lists(VALUES, max_size=2)),
+    lambda inner: (
+        st.builds(dict, items=inner)
+        | st.builds(dict, properties=st.dictionaries(KEYS, inner), required=st.lists(KEYS, unique=True))
+    ),
+    max_leaves=3,
+)
+
+
+@settings(max_examples=100, derandomize=True)
+@given(RULES, st.lists(VALUES, min_size=4, max_size=4))
+def test_the_quick_path_agrees_with_the_library(rule, values):
+    for value in values:
+        assert (Schema(rule, trusted=True).problem(value) is None) == Draft202012Validator(rule).is_valid(value)

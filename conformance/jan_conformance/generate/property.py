@@ -62,6 +62,13 @@ class PropertyRun:
     def reusable(self) -> bool:
         return self._rpc is not None and not self._rpc.process.stdin_closed
 
+    def session_in(self, method: str, reply: Reply) -> Session:
+        """The session that this reply must have opened."""
+        assert self._rpc
+        result = plain_result(reply)
+        opened = reply.accepted and isinstance(dig(result, "sessionId"), str)
+        return Session(self._rpc, result if opened else self._rpc.result_of(method, reply, id_key="sessionId"))
+
     async def request_turn(self, session: Session, input: Any) -> tuple[Reply, Turn]:
         """`turn/start`, accepted or refused. A turn that the example leaves running is ended by `clean_up`."""
         reply, turn = await session.rpc.request_turn(session, input)
@@ -71,7 +78,8 @@ class PropertyRun:
 
     async def start_turn(self, session: Session) -> Turn:
         reply, turn = await self.request_turn(session, "hello")
-        session.rpc.result_of("turn/start", reply)
+        if not reply.accepted:
+            session.rpc.result_of("turn/start", reply)
         return turn
 
     async def clean_up(self) -> None:
@@ -83,7 +91,7 @@ class PropertyRun:
         if self._rpc and self.reusable:
             for turn in running:
                 await turn.interrupt()
-            opened = (dig(reply.result, "sessionId") for reply in self._rpc.replies)
+            opened = (dig(plain_result(reply), "sessionId") for reply in self._rpc.replies)
             for id_ in dict.fromkeys(each for each in opened if isinstance(each, str)):
                 await self._rpc.request("session/archive", {"sessionId": id_})
             self._rpc.replies.clear()
@@ -118,6 +126,11 @@ class PropertyRun:
     def replied(self, rule: str, symptom: str, reply: Reply, expected: object) -> bool:
         self.lab.checked[rule] += 1
         return reply == expected or self.fail(rule, symptom, f"{symptom}: {expected!r}", repr(reply), reply.entry)
+
+
+def plain_result(reply: Reply) -> Any:
+    """Its result as plain JSON, to be read with `dig`. `reply.result` is a copy, which is slow for a long tool set."""
+    return dig(reply.entry.value, "result")
 
 
 def show(value: Any) -> str:

@@ -1,16 +1,26 @@
-"""Strings, numbers, JSON values and JSON Schemas: odd ones, but only such as Jan's parser keeps intact."""
+"""Strings, numbers, JSON values and JSON Schemas: odd ones, but only such as Jan's parser keeps intact.
+
+Hypothesis spends about 60 µs on each choice, and a schema takes dozens. So each value here is built by a plain function
+from one choice, a seed. Nothing is lost by that, since examples are shrunk as JSON and not by their choices.
+"""
 
 from __future__ import annotations
 
-import operator
-from collections.abc import Sequence
+import functools
+from collections.abc import Callable, Mapping, Sequence
+from random import Random
 from typing import Any
 
 from hypothesis import strategies as st
 
-from jan_conformance.generate.values import type_of
+from jan_conformance.generate.values import JSON_TYPES, replaced, type_of
 
 Draw = st.DrawFn
+
+
+def seeded(build: Callable[[Random], Any]) -> st.SearchStrategy[Any]:
+    # Hypothesis's bytes are close to uniform, where its integers favour the small.
+    return st.binary(min_size=8, max_size=8).map(lambda seed: build(Random(seed)))
 
 
 def joined(pieces: Sequence[str], least: int, most: int) -> st.SearchStrategy[str]:
@@ -18,9 +28,8 @@ def joined(pieces: Sequence[str], least: int, most: int) -> st.SearchStrategy[st
     return st.binary(min_size=least, max_size=most).map(lambda picks: "".join(pieces[n % len(pieces)] for n in picks))
 
 
-def either(*choices: st.SearchStrategy[Any]) -> st.SearchStrategy[Any]:
-    """Like `one_of`, but a `one_of` around it counts it as one choice and not as each of its own."""
-    return st.tuples(st.one_of(choices)).map(operator.itemgetter(0))
+def _joined(random: Random, pieces: Sequence[str], least: int, most: int) -> str:
+    return "".join(random.choices(pieces, k=random.randint(least, most)))
 
 
 _PIECES = (
@@ -30,157 +39,187 @@ _PIECES = (
     *("é", "e\u0301", "ß", "İ", "ﬁ", "Ａ", "名前", "שלום", "😀", "👩\u200d🔬"),
 )
 _LOOK_ALIKES = ("", "null", "true", "0", "-1", "1e3", "007", "NaN", "[]", "{}", '{"a": 1}', '"a"', "2024-02-29")
-_EDGE = st.sampled_from(("", " ", "\n", "\t", "\r\n", "\xa0", "\ufeff", "\x00", '"'))
-TEXT = either(
-    joined(_PIECES, 1, 3),
-    joined(_PIECES, 4, 16),
-    st.builds("{}{}{}".format, _EDGE, joined(_PIECES, 0, 2), _EDGE),
-    st.sampled_from(_LOOK_ALIKES),
-)
-KEYS = st.one_of(
-    joined("abcdef", 1, 2),
-    st.sampled_from(("type", "name", "properties", "required", "description", "strict", "__proto__", "a.b", "A")),
-    TEXT,
-)
+_ENDS = ("", " ", "\n", "\t", "\r\n", "\xa0", "\ufeff", "\x00", '"')
+_KEYWORDS = ("type", "name", "properties", "required", "description", "strict", "__proto__", "a.b", "A")
+_POWERS = [sign * 2**bits + step for bits in (8, 16, 31, 32, 53, 63, 64) for sign in (1, -1) for step in (-1, 0, 1)]
+_LARGE = [number for number in _POWERS if -(2**63) <= number < 2**64]
+_FRACTIONS = (0.5, -0.0, 1.0, 0.1, 1e-7, 1e21, -1.5e-9, 3.14159265358979)
 
-_EDGES = [sign * 2**bits + step for bits in (8, 16, 31, 32, 53, 63, 64) for sign in (1, -1) for step in (-1, 0, 1)]
-INTEGERS = either(st.integers(-3, 9), st.sampled_from([edge for edge in _EDGES if -(2**63) <= edge < 2**64]))
-FRACTIONS = either(
-    st.sampled_from((0.5, -0.0, 1.0, 0.1, 1e-7, 1e21, -1.5e-9, 3.14159265358979)),
-    st.builds(lambda digits, power: float(f"{digits}e{power}"), st.integers(-99999, 99999), st.integers(-12, 9)),
-)
-NUMBERS = st.one_of(INTEGERS, FRACTIONS)
 
-_SCALARS = either(st.none(), st.booleans(), NUMBERS, TEXT, TEXT)
-_SHALLOW = st.one_of(_SCALARS, st.lists(_SCALARS, max_size=3), st.dictionaries(KEYS, _SCALARS, max_size=2))
-ARRAYS = st.lists(_SHALLOW, max_size=3)
-OBJECTS = st.dictionaries(KEYS, _SHALLOW, max_size=3)
-OF_TYPE: dict[str, st.SearchStrategy[Any]] = {
-    "null": st.none(),
-    "boolean": st.booleans(),
-    "number": NUMBERS,
-    "string": TEXT,
-    "array": ARRAYS,
-    "object": OBJECTS,
-}
-ANYTHING = st.one_of(*OF_TYPE.values())
+def text(random: Random) -> str:
+    match random.randrange(4):
+        case 0:
+            return _joined(random, _PIECES, 1, 3)
+        case 1:
+            return _joined(random, _PIECES, 4, 16)
+        case 2:
+            return random.choice(_ENDS) + _joined(random, _PIECES, 0, 2) + random.choice(_ENDS)
+    return random.choice(_LOOK_ALIKES)
+
+
+def key(random: Random) -> str:
+    return random.choice((_joined(random, "abcdef", 1, 2), random.choice(_KEYWORDS), text(random)))
+
+
+def integer(random: Random) -> int:
+    return random.choice((random.randint(-3, 9), random.choice(_LARGE)))
+
+
+def fraction(random: Random) -> float:
+    return random.choice(
+        (random.choice(_FRACTIONS), float(f"{random.randint(-99999, 99999)}e{random.randint(-12, 9)}"))
+    )
+
+
+def of_type(random: Random, name: str, depth: int = 2) -> Any:
+    """A value of one JSON type, with containers nested at most `depth` deep."""
+    match name:
+        case "boolean":
+            return random.random() < 0.5
+        case "number":
+            return random.choice((integer, fraction))(random)
+        case "string":
+            return text(random)
+        case "array":
+            return [anything(random, depth - 1) for _ in range(random.randint(0, 3))]
+        case "object":
+            return {key(random): anything(random, depth - 1) for _ in range(random.randint(0, 3))}
+    return None
+
+
+def anything(random: Random, depth: int = 2) -> Any:
+    return of_type(random, random.choice(("string", *(JSON_TYPES if depth else JSON_TYPES[:4]))), depth)
+
+
+TEXT, KEYS, INTEGERS, FRACTIONS, ANYTHING = map(seeded, (text, key, integer, fraction, anything))
+OF_TYPE = {name: seeded(functools.partial(of_type, name=name)) for name in JSON_TYPES}
 
 _MATCHES = {"^[a-z]+$": ("a", "word"), "[0-9]{2}": ("42", "no 007."), "^(on|off)": ("on", "offer"), "é": ("é", "café")}
-_NOTES = st.one_of(
-    st.just({}),
-    st.dictionaries(st.sampled_from(("description", "title", "$comment")), TEXT, min_size=1, max_size=1),
-    st.dictionaries(st.sampled_from(("default", "x-hint")), ANYTHING, min_size=1, max_size=1),
-    st.sampled_from(({"format": "x-pose"}, {"deprecated": False}, {"examples": []}, {"$defs": {"unused": {}}})),
-)
-_SIZES = st.integers(0, 3)
+_ANNOTATIONS = ({"format": "x-pose"}, {"deprecated": False}, {"examples": []}, {"$defs": {"unused": {}}})
 _DEPTH = 2
-_SHAPES = ("string", "string", "integer", "number", "boolean", "enum", "nullable", "anything")
-_LEAF, _BRANCH = st.sampled_from(_SHAPES), st.sampled_from((*_SHAPES, "array", "array", "array", "object", "anyOf"))
+_LEAVES = ("string", "string", "integer", "number", "boolean", "enum", "nullable", "anything")
+_BRANCHES = (*_LEAVES, "array", "array", "array", "object", "anyOf")
 
 
-def _some(draw: Draw, **keywords: Any) -> dict[str, Any]:
-    mask = draw(st.integers(0, 2 ** len(keywords) - 1))
-    return {key: value for bit, (key, value) in enumerate(keywords.items()) if mask >> bit & 1}
+def _annotation(random: Random) -> Mapping[str, Any]:
+    match random.randrange(4):
+        case 0:
+            return {random.choice(("description", "title", "$comment")): text(random)}
+        case 1:
+            return {random.choice(("default", "x-hint")): anything(random)}
+        case 2:
+            return random.choice(_ANNOTATIONS)
+    return {}
 
 
-def _limits(draw: Draw, shape: str, depth: int) -> dict[str, Any]:
+def _some(random: Random, **keywords: Any) -> dict[str, Any]:
+    return {name: value for name, value in keywords.items() if random.random() < 0.5}
+
+
+def _limits(random: Random, shape: str, depth: int) -> dict[str, Any]:
     if shape in ("integer", "number"):
-        low, high = sorted(draw(INTEGERS if shape == "integer" else NUMBERS) for _ in range(2))
-        if low + 1 < high and draw(st.booleans()):
-            return _some(draw, exclusiveMinimum=low, exclusiveMaximum=high)
-        return _some(draw, minimum=low, maximum=high)
+        low, high = sorted(_number_of(random, shape) for _ in range(2))
+        if low + 1 < high and random.random() < 0.5:
+            return _some(random, exclusiveMinimum=low, exclusiveMaximum=high)
+        return _some(random, minimum=low, maximum=high)
     if shape == "boolean":
         return {}
-    low = draw(_SIZES)
+    low = random.randint(0, 3)
+    high = low + random.randint(0, 3)
     if shape == "array":
-        return {"items": _schema(draw, depth - 1), **_some(draw, minItems=low, maxItems=low + draw(_SIZES))}
-    if low == 3:
-        return {"pattern": draw(st.sampled_from(list(_MATCHES)))}
-    return _some(draw, minLength=low, maxLength=low + draw(_SIZES))
+        return {"items": _schema(random, depth - 1), **_some(random, minItems=low, maxItems=high)}
+    return {"pattern": random.choice(list(_MATCHES))} if low == 3 else _some(random, minLength=low, maxLength=high)
 
 
-def _schema(draw: Draw, depth: int) -> Any:
-    shape = draw(_BRANCH if depth else _LEAF)
+def _schema(random: Random, depth: int) -> Any:
+    shape = random.choice(_BRANCHES if depth else _LEAVES)
     if shape == "object":
-        return object_schema(draw, depth - 1)
+        return object_schema(random, depth - 1)
     if shape == "anything":
-        return draw(st.sampled_from(({}, True)))
+        return random.choice(({}, True))
     if shape == "enum":
-        options = draw(st.lists(_SHALLOW, min_size=1, max_size=3))
+        options = [anything(random, 1) for _ in range(random.randint(1, 3))]
         return {"enum": options} if options[1:] else {"const": options[0]}
     if shape == "anyOf":
-        return {"anyOf": [_schema(draw, depth - 1), {"type": "null"}]}
+        return {"anyOf": [_schema(random, depth - 1), {"type": "null"}]}
     if shape == "nullable":
-        return {"type": ["string", "null"], **draw(_NOTES)}
-    return {"type": shape, **_limits(draw, shape, depth), **draw(_NOTES)}
+        return {"type": ["string", "null"], **_annotation(random)}
+    return {"type": shape, **_limits(random, shape, depth), **_annotation(random)}
 
 
-def object_schema(draw: Draw, depth: int = _DEPTH) -> dict[str, Any]:
+def object_schema(random: Random, depth: int = _DEPTH) -> dict[str, Any]:
     """A well-formed JSON Schema for an object."""
-    properties = {draw(KEYS): _schema(draw, depth) for _ in range(draw(_SIZES) + (depth == _DEPTH))}
-    others = draw(st.sampled_from((False, True, {"type": "string"})))
-    optional = _some(draw, required=list(properties)[: draw(_SIZES)], additionalProperties=others)
-    return {"type": "object", "properties": properties, **optional, **draw(_NOTES)}
+    count = random.randint(1, 4) if depth == _DEPTH else random.randint(0, 3)
+    properties = {key(random): _schema(random, depth) for _ in range(count)}
+    others = random.choice((False, True, {"type": "string"}))
+    optional = _some(random, required=list(properties)[: random.randint(0, 3)], additionalProperties=others)
+    return {"type": "object", "properties": properties, **optional, **_annotation(random)}
 
 
-def _number(draw: Draw, schema: dict[str, Any]) -> Any:
+OBJECT_SCHEMAS = seeded(object_schema)
+
+
+def _number_of(random: Random, shape: str) -> Any:
+    return integer(random) if shape == "integer" else of_type(random, "number")
+
+
+def _number(random: Random, schema: dict[str, Any]) -> Any:
     """On a bound, just inside it, or anywhere between."""
     low = schema.get("minimum", schema.get("exclusiveMinimum", -(2**70)) // 1 + 1)
     high = schema.get("maximum", -(-schema.get("exclusiveMaximum", 2**70) // 1) - 1)
-    free = min(max(draw(INTEGERS if schema["type"] == "integer" else NUMBERS), low), high)
-    return draw(st.sampled_from([free, *(bound for bound in (low, high) if abs(bound) < 2**69)]))
+    free = min(max(_number_of(random, schema["type"]), low), high)
+    return random.choice([free, *(bound for bound in (low, high) if abs(bound) < 2**69)])
 
 
-def _string(draw: Draw, schema: dict[str, Any]) -> str:
+def _string(random: Random, schema: dict[str, Any]) -> str:
     if "pattern" in schema:
-        return draw(st.sampled_from(_MATCHES[schema["pattern"]]))
-    text: str = draw(TEXT)
-    return text.ljust(schema.get("minLength", 0), "😀")[: schema.get("maxLength")]
+        return random.choice(_MATCHES[schema["pattern"]])
+    return text(random).ljust(schema.get("minLength", 0), "😀")[: schema.get("maxLength")]
 
 
-def _object(draw: Draw, schema: dict[str, Any]) -> dict[str, Any]:
-    properties, required = schema["properties"], schema.get("required", ())
-    value = {key: instance(draw, rule) for key, rule in properties.items() if key in required or draw(_SIZES)}
-    if (others := schema.get("additionalProperties", True)) and (key := draw(KEYS)) not in properties:
-        value[key] = instance(draw, others)
+def _object(random: Random, schema: dict[str, Any]) -> dict[str, Any]:
+    rules, required = schema["properties"], schema.get("required", ())
+    value = {name: instance(random, rule) for name, rule in rules.items() if name in required or random.randrange(4)}
+    if (others := schema.get("additionalProperties", True)) and (name := key(random)) not in rules:
+        value[name] = instance(random, others)
     return value
 
 
-def instance(draw: Draw, schema: Any) -> Any:
+def instance(random: Random, schema: Any) -> Any:
     """A value that fits a schema made here."""
     match schema:
         case {"const": value}:
             return value
         case {"enum": options}:
-            return draw(st.sampled_from(options))
+            return random.choice(options)
         case {"anyOf": choices}:
-            return instance(draw, draw(st.sampled_from(choices)))
+            return instance(random, random.choice(choices))
         case {"type": "object"}:
-            return _object(draw, schema)
+            return _object(random, schema)
         case {"type": "array", "items": items}:
-            size = draw(st.integers(schema.get("minItems", 0), schema.get("maxItems", 4)))
-            return [instance(draw, items) for _ in range(size)]
+            size = random.randint(schema.get("minItems", 0), schema.get("maxItems", 4))
+            return [instance(random, items) for _ in range(size)]
         case {"type": "string"}:
-            return _string(draw, schema)
+            return _string(random, schema)
         case {"type": "integer" | "number"}:
-            return _number(draw, schema)
-        case {"type": str(name) | [name, *_]}:
-            return draw(OF_TYPE[name] if name == schema["type"] else OF_TYPE[name] | st.none())
-    return draw(ANYTHING)
+            return _number(random, schema)
+        case {"type": str(name)}:
+            return of_type(random, name)
+        case {"type": names}:
+            return of_type(random, random.choice(names))
+    return anything(random)
 
 
-def mutated(draw: Draw, value: Any) -> Any:
+def mutated(random: Random, value: Any) -> Any:
     """`value` with one small change somewhere inside, of the kind that crosses a schema's limit."""
-    if isinstance(value, dict | list) and value and draw(_SIZES):
-        key = draw(st.sampled_from(list(value) if isinstance(value, dict) else range(len(value))))
-        copy = value.copy()
-        copy[key] = mutated(draw, value[key])
-        return copy
-    nearby: list[Any] = [draw(_SCALARS)]
+    if isinstance(value, dict | list) and value and random.randrange(4):
+        place: Any = random.choice(list(value) if isinstance(value, dict) else range(len(value)))
+        return replaced(value, (place,), mutated(random, value[place]))
+    nearby: list[Any] = [anything(random, 0)]
     if isinstance(value, dict):
         nearby = [dict(list(value.items())[1:]), {**value, "extra": 0}]
     elif isinstance(value, list | str):
         nearby += [value[1:], value * 2]
     elif type_of(value) == "number":
         nearby += [value - 1, value + 1, value + 0.5]
-    return draw(st.sampled_from(nearby))
+    return random.choice(nearby)

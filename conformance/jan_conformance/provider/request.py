@@ -63,12 +63,17 @@ class Request:
     @cached_property
     def tools(self) -> list[dict[str, Any]]:
         """The advertised tools, in order, each as `{name, description, parameters}`."""
-        return received(self._reader.tools(), self.entry)
+        return received(self.plain_tools, self.entry)
+
+    @cached_property
+    def plain_tools(self) -> list[dict[str, Any]]:
+        """The same without the copy that `received` makes."""
+        return self._reader.tools()
 
     @cached_property
     def tool_names(self) -> list[str]:
         """The advertised names, in order."""
-        return received([string(tool["name"]) for tool in self._reader.tools()], self.entry)
+        return received([string(tool["name"]) for tool in self.plain_tools], self.entry)
 
     @property
     def user_texts(self) -> list[str]:

@@ -74,7 +74,7 @@ class ToolNames:
     def _under_another_name(self, name: str, declared: _Declared, request: Request) -> str | None:
         """The docs do not promise Jan's mapping, so take the tool that is most like this declaration and no other."""
         taken = (self._jans_names.keys() - {name}) | set(map(advertised, declared.tools))
-        free = [tool for tool in request.tools if string(tool["name"]) not in taken]
+        free = [tool for tool in request.plain_tools if string(tool["name"]) not in taken]
         rivals = [other for other in declared.tools if advertised(other) not in request.tool_names]
         scores = {
             (other, string(tool["name"])): _likeness(declared.tools[other], tool) for other in rivals for tool in free

@@ -22,7 +22,9 @@ MAX_SECONDS = 3.0
 _SECONDS_PER_USE = 0.02
 _UNUSABLE = "the schema cannot be applied"
 _TOO_SLOW = f"{_UNUSABLE} within {MAX_SECONDS:g} s of CPU time"
-_ANNOTATIONS = frozenset({"type", "title", "description", "default", "format", "examples", "deprecated"})
+_TYPE_NAMES = {dict: "object", list: "array", str: "string", bool: "boolean", int: "integer", type(None): "null"}
+_PLAIN_DEPTH = 8
+_ANNOTATIONS = frozenset({"$schema", "$defs", "title", "description", "default", "format", "examples", "deprecated"})
 _REMEMBERED, _REMEMBERED_LENGTH = 4000, 1000
 
 
@@ -76,6 +78,34 @@ class _Budget:
                 self._left = min(self._left + _SECONDS_PER_USE - (time.thread_time() - began), MAX_SECONDS)
 
 
+def _plainly_fits(schema: Any, value: Any, depth: int = 0) -> bool:
+    """True only for a valid value. It knows the commonest keywords, and is ten times faster than the library."""
+    if not isinstance(schema, dict) or depth > _PLAIN_DEPTH:
+        return schema is True
+    for keyword, rule in schema.items():
+        match keyword, rule:
+            case "type", str() | [_, _]:
+                name = _TYPE_NAMES.get(type(value))
+                fits = name is not None and (name == rule or (isinstance(rule, list) and name in rule))
+            case "properties", dict() if type(value) is dict:
+                fits = all(_plainly_fits(rule[key], value[key], depth + 1) for key in value if key in rule)
+            case "required", list() if type(value) is dict and len(rule) <= len(value):
+                fits = all(isinstance(key, str) and key in value for key in rule)
+            case "items", _ if type(value) is list:
+                fits = all(_plainly_fits(rule, item, depth + 1) for item in value)
+            case ("const", str(text)) | ("enum", [str(text)]):
+                fits = value == text
+            case "minLength", int():
+                fits = isinstance(value, str) and len(value) >= rule
+            case "minimum", int():
+                fits = value is None or (isinstance(value, int) and value >= rule)
+            case _:
+                fits = keyword in _ANNOTATIONS
+        if not fits:
+            return False
+    return True
+
+
 class Schema:
     """One JSON Schema, or a part of one whose `$ref`s point into `root`. One that is `trusted` has no time limit."""
 
@@ -91,6 +121,8 @@ class Schema:
 
     def errors(self, value: Any) -> list[ValidationError]:
         """All that is wrong with `value`. Raises `UnusableSchema` if that cannot be found out."""
+        if _plainly_fits(self._schema, value):
+            return []
         return self._budget.use(lambda: self._errors(value)) if self._budget else self._errors(value)
 
     def _errors(self, value: Any) -> list[ValidationError]:
@@ -130,18 +162,6 @@ def _branches(union: Any, root: Any) -> Iterator[tuple[str, dict[str, Any]]]:
         pending.append(referent(node, root))
 
 
-def _only_types_matter(branch: dict[str, Any], record: dict[str, Any]) -> bool:
-    """Whether every record with the same keys and JSON types as this valid one is valid too."""
-    if not branch.keys() <= _ANNOTATIONS | {"properties", "required"}:
-        return False
-    rules = ((branch["properties"].get(key, True), value) for key, value in record.items() if key != "type")
-    # 1.0 is an integer and 1.5 is not, so a float's validity does not follow from its type.
-    return all(
-        rule is True or (isinstance(rule, dict) and rule.keys() <= _ANNOTATIONS and not isinstance(value, float))
-        for rule, value in rules
-    )
-
-
 class Records:
     """A union of records tagged by `type`. Choosing the branch first is 20 times faster and names the bad field."""
 
@@ -152,8 +172,8 @@ class Records:
             for tag, branch in self._budget.use(lambda: list(_branches(union, root))):
                 self.branches.setdefault(tag, []).append(branch)
         self._schemas: dict[int, Schema] = {}
-        self._valid: set[tuple[Any, ...] | str] = set()
-        """Records that have passed: their keys and types where nothing else matters, or else their whole text."""
+        self._valid: set[str] = set()
+        """The text of records that the library has passed."""
 
     @property
     def tags(self) -> set[str]:
@@ -164,15 +184,14 @@ class Records:
         tag = dig(record, "type")
         if not isinstance(tag, str) or tag not in self.branches:
             return f"the schema lists no record of type {str(tag)[:80]!r}"
-        shape = (tag, *record, *map(type, record.values()))
-        if shape in self._valid or (text := repr(record)) in self._valid:
+        if _plainly_fits(self.branches[tag][0], record) or (text := repr(record)) in self._valid:
             return None
         try:
-            return self._budget.use(lambda: self._apply(record, shape, text))
+            return self._budget.use(lambda: self._apply(record, text))
         except UnusableSchema as unusable:
             return str(unusable)
 
-    def _apply(self, record: dict[str, Any], shape: tuple[Any, ...], text: str) -> str | None:
+    def _apply(self, record: dict[str, Any], text: str) -> str | None:
         problem = None
         for branch in self.branches[record["type"]]:
             if id(branch) not in self._schemas:
@@ -180,9 +199,7 @@ class Records:
             if (problem := self._schemas[id(branch)].problem(record)) is None:
                 if len(self._valid) >= _REMEMBERED:
                     self._valid.clear()
-                if _only_types_matter(branch, record):
-                    self._valid.add(shape)
-                elif len(text) <= _REMEMBERED_LENGTH:
+                if len(text) <= _REMEMBERED_LENGTH:
                     self._valid.add(text)
                 break
         return problem

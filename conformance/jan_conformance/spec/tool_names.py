@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import functools
 import hashlib
 import re
 
@@ -18,11 +19,13 @@ DELEGATION_TOOLS = frozenset(
 _SIMPLE = re.compile(r"(?!.*__)[A-Za-z0-9_-]{1,58}")
 
 
+@functools.lru_cache(maxsize=1024)
 def is_simple(name: str) -> bool:
     """The docs say how such a name is advertised. For any other, only Jan's source does."""
     return bool(_SIMPLE.fullmatch(name))
 
 
+@functools.lru_cache(maxsize=1024)
 def advertised(name: str) -> str:
     """The name that Jan gives a host tool."""
     name = name.strip(WHITE_SPACE)

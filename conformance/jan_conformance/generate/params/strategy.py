@@ -8,14 +8,14 @@ from typing import Any
 from hypothesis import strategies as st
 
 from jan_conformance.generate.params.oracle import SAMPLES
-from jan_conformance.generate.strategies import ARRAYS, FRACTIONS, INTEGERS, KEYS, OBJECTS, TEXT, Draw
+from jan_conformance.generate.strategies import FRACTIONS, INTEGERS, KEYS, OF_TYPE, TEXT, Draw
 from jan_conformance.generate.values import ABSENT, JsonPath, replaced
 from jan_conformance.spec.schemas import Schema, dig, referent
 
 _MAX_DEPTH = 3
 _OTHER_VALUES = (
     *map(st.just, (ABSENT, None, False, True, -1)),
-    *(INTEGERS, FRACTIONS, TEXT, ARRAYS, OBJECTS),
+    *(INTEGERS, FRACTIONS, TEXT, OF_TYPE["array"], OF_TYPE["object"]),
 )
 _UNKNOWN_KEYS = st.one_of(KEYS, st.sampled_from(("_meta", "id", "session_id", "SessionId", "turnId", *SAMPLES)))
 
@@ -63,6 +63,7 @@ def flawed_params(draw: Draw, schema: Any, param: str | None) -> list[Any]:
         flawed += [replaced(valid, path, other) for other in others if path or other is not ABSENT]
         if isinstance(value, dict):
             flawed += [
-                replaced(valid, (*path, draw(_UNKNOWN_KEYS)), draw(other)) for other in (st.none(), TEXT, OBJECTS)
+                replaced(valid, (*path, draw(_UNKNOWN_KEYS)), draw(other))
+                for other in (st.none(), TEXT, OF_TYPE["object"])
             ]
     return flawed

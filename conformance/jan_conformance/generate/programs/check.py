@@ -9,7 +9,7 @@ from jan_conformance.generate.draw import distinct, runs_of
 from jan_conformance.generate.programs.executor import Executor
 from jan_conformance.generate.programs.oracle import Oracle
 from jan_conformance.generate.programs.steps import VERBS, ProgramStep, is_step
-from jan_conformance.generate.programs.strategy import MAX_STEPS, ProgramWriter
+from jan_conformance.generate.programs.strategy import MAX_RULES, ProgramWriter
 from jan_conformance.generate.property import Property, PropertyRun, show
 from jan_conformance.generate.values import renamed
 from jan_conformance.judge.case import broken_basic
@@ -35,7 +35,7 @@ class Programs(Property):
     )
 
     def draw(self, count: int, seed: str) -> Iterator[Any]:
-        return distinct(runs_of(ProgramWriter, MAX_STEPS), count, seed, self.admits)
+        return distinct(runs_of(ProgramWriter, MAX_RULES), count, seed, self.admits)
 
     def admits(self, example: Any) -> bool:
         return isinstance(example, list) and bool(example) and all(map(is_step, example))

@@ -18,7 +18,7 @@ from jan_conformance.generate.programs.state import (
     TurnEnded,
 )
 from jan_conformance.generate.programs.steps import MODELS, TOOLS, VERBS, ProgramStep
-from jan_conformance.generate.property import PropertyRun
+from jan_conformance.generate.property import PropertyRun, plain_result
 from jan_conformance.generate.tool_sets.common import echoed, host_names, own_tools
 from jan_conformance.generate.values import difference
 from jan_conformance.harness.outcomes import Mismatch
@@ -185,7 +185,7 @@ class Executor:
         """Check what an accepted request says about the state."""
         verb, state = step["do"], self._oracle.sessions.get(step.get("session", ""))
         if verb in ("start", "fork"):
-            session = Session(self._rpc, self._rpc.result_of(VERBS[verb], reply, id_key="sessionId"))
+            session = self._run.session_in(VERBS[verb], reply)
             fresh = session.id not in {each.id for each in self._sessions.values()}
             rule = "RPC-SESSION-003" if verb == "start" else "RPC-SESSION-022"
             _require(self._run.check(rule, fresh, "an id that no other session has had", session.id, reply.entry))
@@ -195,8 +195,8 @@ class Executor:
         if state and verb in ("start", "get tools", "set tools", "reset"):
             rules = {"start": "RPC-TOOLS-001", "get tools": "RPC-SESSION-011", "reset": "RPC-SESSION-021"}
             tools, specs = (
-                dig(reply.result, "tools"),
-                echoed(dig(reply.result, "toolSpecs"), _declarations(state.tools)),
+                dig(plain_result(reply), "tools"),
+                echoed(dig(plain_result(reply), "toolSpecs"), _declarations(state.tools)),
             )
             got = {"tools": host_names(tools), "toolSpecs": sorted(specs), "others": own_tools(tools)}
             expected = {
@@ -207,10 +207,12 @@ class Executor:
             await self._compare(rules.get(verb, "RPC-SESSION-012"), f"the tools in {VERBS[verb]}", got, expected, state)
         elif state and verb in ("resume", "set model"):
             rule = "RPC-SESSION-007" if verb == "resume" else "RPC-SESSION-015"
-            await self._compare(rule, f"the model in {VERBS[verb]}", dig(reply.result, "model"), state.model, state)
+            await self._compare(
+                rule, f"the model in {VERBS[verb]}", dig(plain_result(reply), "model"), state.model, state
+            )
 
     async def _read_list(self, reply: Reply) -> None:
-        listed = dig(reply.result, "sessions")
+        listed = dig(plain_result(reply), "sessions")
         entries = [each for each in objects(listed) if str(each.get("id")) not in self._earlier_sessions]
         names = {session.id: name for name, session in self._sessions.items()}
         got = sorted(names.get(str(dig(each, "id")), "an unknown one") for each in entries)
@@ -291,7 +293,7 @@ class Executor:
 
     def _check_request(self, request: Request, event: ModelAsked) -> None:
         run, state = self._run, event.session
-        entry, text = run.lab.supervisor.transcript.entries[request.index], request.raw.decode(errors="replace")
+        entry, text = request.entry, request.raw.decode(errors="replace")
         heard = sorted((marker for marker in self._oracle.markers if marker in text), key=text.index)
         history = [marker for marker in heard if marker in state.history or marker not in state.optional_markers]
         asked = f"{request.provider.id}/{str(request.model).rpartition('/')[2]}"  # The prefix has a rule of its own.

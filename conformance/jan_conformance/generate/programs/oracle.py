@@ -24,9 +24,10 @@ from jan_conformance.generate.programs.state import (
     PromptRaised,
     TurnEnded,
 )
-from jan_conformance.generate.programs.steps import ENDINGS, FLAWED_TOOL, MODELS, TOOLS, UNLISTED, ProgramStep
+from jan_conformance.generate.programs.steps import ENDINGS, FLAWED_TOOL, MODELS, TOOLS, UNLISTED, VERBS, ProgramStep
 from jan_conformance.protocol.reply import ACCEPTED
-from jan_conformance.spec.errors import BUSY, INVALID_PARAMS, INVALID_TOOLS, NOT_PENDING, TURN_ACTIVE
+from jan_conformance.spec.errors import BUSY, INVALID_PARAMS, INVALID_TOOLS, NOT_PENDING
+from jan_conformance.spec.methods import METHODS
 
 _BESIDE_A_TURN = "RPC-BUSY-007"
 
@@ -88,15 +89,16 @@ class Oracle:
 
     def _busy(self, step: ProgramStep, turn: PredictedTurn) -> Prediction | None:
         situation, session = "a session whose turn is running", turn.session
+        refusal = METHODS[VERBS[step["do"]]].during_turn
         match step["do"]:
             case "set tools" | "set model" | "reset" if not _is_flawed(step):
                 session.refused.add(step["do"])
                 session.kept_by("RPC-BUSY-001", {"set tools": "tools", "set model": "model"}.get(step["do"], "history"))
-                return Prediction(situation, "RPC-BUSY-001", TURN_ACTIVE)
+                return Prediction(situation, "RPC-BUSY-001", refusal)
             case "fork" | "archive":
-                return Prediction(situation, "RPC-BUSY-004", BUSY)
+                return Prediction(situation, "RPC-BUSY-004", refusal)
             case "turn":
-                return Prediction(situation, "RPC-BUSY-005", BUSY)
+                return Prediction(situation, "RPC-BUSY-005", refusal)
             case "get tools":
                 return Prediction(situation, "RPC-SESSION-011", None)  # The docs and Jan disagree.
             case "resume":

@@ -23,7 +23,8 @@ from jan_conformance.generate.programs.steps import (
 )
 from jan_conformance.provider import SECOND
 
-MAX_STEPS = 30
+MAX_RULES = 20
+_MAX_STEPS = 40
 _MAX_SESSIONS = 4
 _NO_SESSION, _NO_CALL = "Z", "c0"
 
@@ -40,7 +41,7 @@ _OPTIONS = st.fixed_dictionaries(
 _CALLS = st.sampled_from(
     (["look"], ["scan"], ["look", "look"], ["look", "scan", "look"], ["move"], ["move"], ["move"], ["poke"])
 )
-_ACTIONS = st.sampled_from((*("carry on",) * 4, *("interrupt", "change", "any id") * 2, "steer", "elsewhere"))
+_ACTIONS = st.sampled_from((*("carry on", "change", "any id") * 3, "interrupt", "steer", "elsewhere"))
 _FOLLOW_UPS = st.lists(st.tuples(_ACTIONS, _PICK), min_size=1, max_size=4)
 _CHANGES: list[ProgramStep] = [
     {"do": "reset"},
@@ -69,7 +70,7 @@ class ProgramWriter(RuleBasedStateMachine):
         self._calls = (f"c{number}" for number in itertools.count(1))
         self._latest = _NO_SESSION
         self._closes = False
-        self._room: float = MAX_STEPS
+        self._room: float = _MAX_STEPS
         self.oracle = Oracle()
 
     def _take(self, do: str, **fields: Any) -> None:
@@ -169,6 +170,16 @@ class ProgramWriter(RuleBasedStateMachine):
     def reset(self, pick: int, ask: bool) -> None:
         self._change("reset", pick, ask)
 
+    @rule(picks=st.binary(min_size=3, max_size=6))
+    def changes_in_a_row(self, picks: bytes) -> None:
+        """A change costs a tenth of a turn, and many faults need two or three in a certain order."""
+        for pick in picks:
+            change = _pick([*_CHANGES, {"do": "fork"}], pick)
+            if change["do"] == "fork" and len(self.oracle.sessions) < _MAX_SESSIONS:
+                self._take("fork", session=self._session(0), **{"as": next(self._names)})
+            elif change["do"] != "fork" and (change["do"] != "archive" or len(self.oracle.sessions) > 1):
+                self._take(session=self._session(0), **change)
+
     @rule(pick=_PICK, how=st.sampled_from(("list", "resume", "get tools")))
     def look(self, pick: int, how: str) -> None:
         self._take(how, **({} if how == "list" else {"session": self._session(pick)}))
@@ -178,15 +189,18 @@ class ProgramWriter(RuleBasedStateMachine):
         self._turn(self._session(pick), ending)
 
     @precondition(lambda self: not self.oracle.turn)
-    @rule(pick=_PICK, first=_CALLS, later=_LATER, follow_ups=_FOLLOW_UPS)
-    def turn_that_parks(self, pick: int, first: list[str], later: list[Any], follow_ups: list[tuple[str, int]]) -> None:
-        session = self._session(pick) if pick < 128 else _pick(list(self.oracle.sessions), pick // 2)
-        tools = self.oracle.sessions[session].tools if session in self.oracle.sessions else []
-        if first[0] not in tools:
-            first = tools[:1] if pick % 2 else []
-        self._turn(session, [first or "hold", *later])
-        for move, which in follow_ups:
-            self._act_while_parked(move, which)
+    @rule(turns=st.lists(st.tuples(_PICK, _CALLS, _LATER, _FOLLOW_UPS), min_size=1, max_size=3))
+    def turns_that_park(self, turns: list[tuple[int, list[str], list[Any], list[tuple[str, int]]]]) -> None:
+        """Several in a row, since what one leaves behind shows in the next: a stale id, or a flag that is still set."""
+        for pick, first, later, follow_ups in turns:
+            if self.oracle.turn:
+                self._take("interrupt", session=self.oracle.turn.session.name)
+            session = self._session(pick) if pick < 128 else _pick(list(self.oracle.sessions), pick // 2)
+            tools = self.oracle.sessions[session].tools if session in self.oracle.sessions else []
+            if first[0] not in tools:
+                first = tools[:1] if pick % 2 else []
+            self._turn(session, [first or "hold", *later])
+            self.while_parked(follow_ups)
 
     @precondition(lambda self: self.oracle.turn is not None)
     @rule(follow_ups=_FOLLOW_UPS)
@@ -211,6 +225,8 @@ class ProgramWriter(RuleBasedStateMachine):
             self._take("list")
             for name, session in self.oracle.sessions.items():
                 self._turn(name, [["move"]] if "move" in session.tools else [])
+                if self.oracle.turn and name != "A":
+                    self._any_id(len(self._steps) % 2)  # By now, other sessions have had calls and prompts.
                 self._settle()
         self._programs.append(self._steps)
 

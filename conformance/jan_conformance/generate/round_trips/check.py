@@ -141,7 +141,7 @@ def _answer(example: Json) -> Json:
 
 def _check_content(run: PropertyRun, rule: str, turn: Turn, made: Call, answer: Json) -> None:
     request, content = run.lab.model.last, answer["content"]
-    told, entry = request.tool_result(made), run.lab.supervisor.transcript.entries[request.index]
+    told, entry = request.tool_result(made), request.entry
     # How parts are joined, and how an error is marked, is left open.
     arrived = told is not None and re.search(".*".join(map(re.escape, _texts(content))), told, re.DOTALL)
     run.check(rule, arrived, "the answer's text in the model's tool message", show(told), entry)
@@ -157,5 +157,5 @@ def _check_details(run: PropertyRun, undocumented: str | None, turn: Turn, answe
         request = run.lab.model.last
         hidden = not request.mentions(_DETAILS_MARKER)
         run.check(
-            undocumented or "RPC-CALL-010", hidden, "no details at the model", brief(request.body.get("messages"), 600)
+            undocumented or "RPC-CALL-010", hidden, "no details at the model", hidden or brief(request.parsed, 600)
         )

@@ -2,28 +2,47 @@
 
 from __future__ import annotations
 
-from typing import Any
+from random import Random
 
 from hypothesis import strategies as st
 
 from jan_conformance.generate import strategies
-from jan_conformance.generate.strategies import OBJECTS, TEXT, Draw
+from jan_conformance.generate.strategies import Draw, text
 from jan_conformance.generate.tool_sets.strategy import tool_list
 from jan_conformance.protocol.values import Json, image, text_part
 
-_IMAGES = st.builds(
-    lambda shade, mime_type: image(shade, mime_type=mime_type).part,
-    st.integers(0, 255),
-    st.sampled_from(("image/png", "image/jpeg", "image/gif", "image/webp")),
-)
-_TEXT_PARTS = TEXT.map(text_part)
-_SOME_PARTS = st.lists(_TEXT_PARTS | _IMAGES, max_size=2)
-_CONTENT = strategies.either(
-    TEXT,
-    st.builds("{}{}{}".format, TEXT, TEXT, TEXT),
-    st.lists(_TEXT_PARTS, min_size=1, max_size=3),
-    st.builds(lambda before, part, after: [*before, part, *after], _SOME_PARTS, _IMAGES, _SOME_PARTS),
-)
+_MIME_TYPES = ("image/png", "image/jpeg", "image/gif", "image/webp")
+
+
+def _image_part(random: Random) -> Json:
+    return image(random.randrange(256), mime_type=random.choice(_MIME_TYPES)).part
+
+
+def _content(random: Random) -> str | list[Json]:
+    if random.random() < 0.5:
+        return "".join(text(random) for _ in range(random.choice((1, 3))))
+    parts = [text_part(text(random)) for _ in range(random.randint(0, 3))]
+    for _ in range(random.choice((0, 0, 1, 2) if parts else (1, 3))):
+        parts.insert(random.randint(0, len(parts)), _image_part(random))
+    return parts
+
+
+def _call_and_answer(random: Random) -> Json:
+    schema = strategies.object_schema(random)
+    arguments = strategies.instance(random, schema)
+    example: Json = {
+        "parameters": schema,
+        "arguments": strategies.mutated(random, arguments) if random.random() < 0.4 else arguments,
+        "content": _content(random),
+    }
+    if random.random() < 0.5:
+        example["details"] = strategies.of_type(random, "object")
+    if random.random() < 0.2:
+        example["isError"] = True
+    return example
+
+
+_CALLS = strategies.seeded(_call_and_answer)
 _ONE_IN_FIVE = st.sampled_from((False, False, False, False, True))
 
 
@@ -31,18 +50,6 @@ _ONE_IN_FIVE = st.sampled_from((False, False, False, False, True))
 def round_trips(draw: Draw) -> Json:
     """The called tool has neighbours with similar names, which its call must not be mistaken for."""
     tools = tool_list(draw, draw(st.integers(1, 3)), mapped=draw(_ONE_IN_FIVE)) or [{"name": "a"}]
-    called = draw(st.integers(0, len(tools) - 1))
-    schema = strategies.object_schema(draw)
-    arguments = strategies.instance(draw, schema)
-    example: dict[str, Any] = {
-        "before": tools[:called],
-        "tool": {**tools[called], "parameters": schema},
-        "after": tools[called + 1 :],
-        "arguments": strategies.mutated(draw, arguments) if draw(st.integers(0, 2)) == 2 else arguments,
-        "content": draw(_CONTENT),
-    }
-    if draw(st.booleans()):
-        example["details"] = draw(OBJECTS)
-    if draw(_ONE_IN_FIVE):
-        example["isError"] = True
-    return example
+    called, example = draw(st.integers(0, len(tools) - 1)), draw(_CALLS)
+    tool = {**tools[called], "parameters": example.pop("parameters")}
+    return {"before": tools[:called], "tool": tool, "after": tools[called + 1 :], **example}

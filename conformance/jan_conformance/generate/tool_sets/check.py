@@ -7,7 +7,7 @@ from collections.abc import Iterator
 from typing import Any
 
 from jan_conformance.generate.draw import distinct, values_of
-from jan_conformance.generate.property import Property, PropertyRun
+from jan_conformance.generate.property import Property, PropertyRun, plain_result
 from jan_conformance.generate.tool_sets import common, oracle
 from jan_conformance.generate.tool_sets.common import ORDINARY_SIZE, echoed, host_names, own_tools, schemas_sent
 from jan_conformance.generate.tool_sets.oracle import LIMITS, MALFORMED, Flaw
@@ -90,7 +90,7 @@ class ValidSets(_Declarations):
         if not run.replied(run.rule, "the reply to a valid set", reply, ACCEPTED):
             return
         accepted = _AcceptedSet(run, entries, reply, replaced=session is not None)
-        session = session or Session(rpc, rpc.result_of(START, reply, id_key="sessionId"))
+        session = session or run.session_in(START, reply)
         if accepted.in_the_result("builtins" in example) and await accepted.with_the_provider(session):
             await accepted.in_later_replies(session)
             accepted.in_detail()
@@ -104,7 +104,7 @@ class _AcceptedSet:
         self._undocumented = oracle.undocumented_rule(entries)
         # Shrinking tries `session/start` instead, so what is left for `session/tools/set` is that method's alone.
         self._rule = self._undocumented or ("RPC-SESSION-012" if replaced else None)
-        self._tools, self._specs = dig(reply.result, "tools"), dig(reply.result, "toolSpecs")
+        self._tools, self._specs = dig(plain_result(reply), "tools"), dig(plain_result(reply), "toolSpecs")
         self._names = sorted(map(advertised, oracle.names(entries)))
         self._schemas = schemas_sent(entries)
         self._echoed = echoed(self._specs, entries)
@@ -129,9 +129,9 @@ class _AcceptedSet:
         run.rule = rule = self._rule or "RPC-TOOLS-002"
         await (await run.start_turn(session)).completed()
         request = model.last
-        entry = run.lab.supervisor.transcript.entries[request.index]
-        schemas = {str(tool["name"]): tool["parameters"] for tool in request.tools}
-        offered, listed = sorted(request.tool_names), sorted(map(str, self._tools or ()))
+        entry = request.entry
+        schemas = {str(tool["name"]): tool["parameters"] for tool in request.plain_tools}
+        offered, listed = sorted(request.tool_names), sorted(host_names(self._tools) + own_tools(self._tools))
         return run.equal(rule, "the tools offered to the model", offered, listed, entry) and run.equal(
             rule, "`parameters` at the model", {name: schemas[name] for name in self._schemas}, self._schemas, entry
         )
@@ -142,8 +142,11 @@ class _AcceptedSet:
         count = dig(await session.rpc.sessions(), session.id, "hostTools")
         run.equal(run.rule, "`hostTools` in session/list", count, len(self._entries))
         run.rule = undocumented or "RPC-SESSION-011"
-        current = await session.call("session/tools/get")
-        got = {"tools": host_names(current.get("tools")), "toolSpecs": echoed(current.get("toolSpecs"), self._entries)}
+        current = await _tools_of(session)
+        got = {
+            "tools": host_names(dig(current, "tools")),
+            "toolSpecs": echoed(dig(current, "toolSpecs"), self._entries),
+        }
         run.equal(run.rule, "session/tools/get", got, {"tools": self._names, "toolSpecs": self._echoed})
 
     def in_detail(self) -> None:
@@ -163,7 +166,7 @@ class _AcceptedSet:
         }
         specs = {name: {key: self._echoed[name][0].get(key) for key in fields} for name, fields in expected.items()}
         if run.equal("RPC-TOOLS-020", "descriptions and defaults in `toolSpecs`", specs, expected, entry):
-            told = {tool["name"]: tool["description"] or "" for tool in run.lab.model.last.tools}
+            told = {tool["name"]: tool["description"] or "" for tool in run.lab.model.last.plain_tools}
             said = {name: fields["description"] for name, fields in expected.items()}
             run.equal("RPC-TOOLS-020", "descriptions at the model", {name: told[name] for name in said}, said)
 
@@ -203,8 +206,13 @@ class FlawedSets(_Declarations):
             _check_wording(run, entries, flaw, reply, undocumented)
 
 
+async def _tools_of(session: Session) -> Any:
+    reply = await session.request("session/tools/get")
+    return plain_result(reply) if reply.accepted else session.rpc.result_of("session/tools/get", reply)
+
+
 async def _state(rpc: Rpc, session: Session | None) -> Any:
-    return (await session.call("session/tools/get")).get("toolSpecs") if session else sorted(await rpc.sessions())
+    return dig(await _tools_of(session), "toolSpecs") if session else sorted(await rpc.sessions())
 
 
 def _check_wording(run: PropertyRun, entries: list[Any], flaw: Flaw, reply: Reply, undocumented: str | None) -> None:

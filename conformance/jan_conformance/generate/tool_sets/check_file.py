@@ -61,7 +61,7 @@ async def _valid(run: PropertyRun, entries: list[Any]) -> None:
     names, schemas = sorted(map(advertised, oracle.names(entries))), schemas_sent(entries)
     specs, request, rule = echoed(init.get("tool_specs"), entries), run.lab.model.last, mapped or "SJ-INIT-006"
     specified = sorted(name for name in specs for _ in specs[name])
-    offered = {str(tool["name"]): tool["parameters"] for tool in request.tools}
+    offered = {str(tool["name"]): tool["parameters"] for tool in request.plain_tools}
     comparisons = (
         (rule, "the tools in `tool_specs`", specified, names),
         (

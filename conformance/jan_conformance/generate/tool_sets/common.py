@@ -97,4 +97,4 @@ def host_names(tools: Any) -> list[str]:
 
 def own_tools(tools: Any) -> list[str]:
     """Those that are not the host's."""
-    return sorted(set(map(str, tools if isinstance(tools, list) else ())) - set(host_names(tools)))
+    return sorted(name for name in map(str, tools if isinstance(tools, list) else ()) if not name.startswith("host__"))

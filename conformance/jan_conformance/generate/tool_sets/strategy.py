@@ -81,7 +81,7 @@ def _tool(draw: Draw, name: str, rich: bool) -> Json:
         tool["description"] = draw(TEXT)
     if details & 4 or rich:
         tool["parameters"] = (
-            strategies.object_schema(draw) if rich else draw(st.sampled_from((None, {}, {"type": "object"})))
+            draw(strategies.OBJECT_SCHEMAS) if rich else draw(st.sampled_from((None, {}, {"type": "object"})))
         )
     return dict(reversed(tool.items())) if details == 7 else tool
 
@@ -116,7 +116,8 @@ def _among_plain(draw: Draw, tools: list[Any], total: int) -> list[Any]:
     return spread
 
 
-_TOTALS = st.sampled_from((0, 0, 0, 0, 0, 0, 9, 16, 17, 33, 50, 64, 65, 100, 127, MAX_TOOLS, MAX_TOOLS))
+_TOTALS = st.sampled_from((*(0,) * 20, 9, 16, 17, 33, 50, 64, 65, 100, 127, MAX_TOOLS, MAX_TOOLS))
+"""A valid set is echoed four times, so a long one costs ten times what a short one does."""
 _LONG_TOTALS = st.sampled_from((0, 0, 0, 16, 33, 65, 100, MAX_TOOLS, MAX_TOOLS))
 
 

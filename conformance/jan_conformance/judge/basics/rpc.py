@@ -151,6 +151,13 @@ async def a_listed_tool_is_offered(lab: Lab) -> None:
         raise Mismatch("host__look, which is in `tools`, at the model", brief(lab.model.last.tool_names))
 
 
+@basic("built-in tools", "RPC-TOOLS-004", partial=True)
+async def built_in_tools_are_offered_beside_the_hosts(lab: Lab) -> None:
+    await (await _session(lab, reader("look"))).run_turn()
+    if all(name.endswith("look") for name in lab.model.last.tool_names):
+        raise Mismatch("Jan's own tools at the model", brief(lab.model.last.tool_names))
+
+
 @basic("host call", "RPC-CALL-001")
 async def a_call_reaches_the_host(lab: Lab) -> None:
     await (await _calling_turn(lab, reader("look"))).tool_request()
