@@ -151,11 +151,11 @@ async def test_a_child_does_not_get_the_system_prompt(rpc: Rpc, builtins: bool) 
     assert [request.system for request in child.requests if "the-parents-persona" in (request.system or "")] == []
 
 
-@requirement("RPC-SUBAGENT-007")
-async def test_delegation_adds_exactly_two_tools(rpc: Rpc) -> None:
+@requirement("RPC-SUBAGENT-008")
+async def test_delegation_adds_exactly_four_tools(rpc: Rpc) -> None:
     session = await rpc.start_session(**HOST_ONLY)
 
-    assert beyond_the_host(session.started["tools"]) == DELEGATION
+    assert beyond_the_host(session.started["tools"]) == DELEGATION | LATER_DELEGATION
 
 
 @requirement("PROV-SUB-002", needs=["RPC-SUBAGENT-001", "RPC-TURN-008"])

@@ -13,9 +13,10 @@ from jan_conformance.spec.listing import explain, markdown, table
 
 ROOT = Path(__file__).resolve().parents[2]
 CONTRACT = ROOT.parent / "shared" / "protocol"
-ID = r"(?:RPC|SJ|SCHEMA|PROV|IMAGE)(?:-[A-Z]+)?-\d{3}"
+ID = r"(?:RPC|SJ|SCHEMA|PROV|IMAGE|HOOK)(?:-[A-Z]+)?-\d{3}"
 DOCS_PAGE = r"https://www\.jan\.ai/docs/agent/[a-z-]+#[a-z-]+"
 PINNED_FILE = r"https://github\.com/janhq/jan/blob/[0-9a-f]{7,40}/[\w./-]+"
+COPIED_TESTS = r"https://github\.com/Rey30empire/Rey30-IDvj/blob/6636a380/[\w./-]+/tests/\w+\.rs"
 BUG_REPORT = r"https://github\.com/[\w-]+/[\w-]+/(?:issues|pull)/\d+"
 OWN_RULE = Requirement("ACME-001", "The arm stops.", "advisory", "https://example.org/arm")
 
@@ -49,7 +50,7 @@ def test_no_rule_is_stated_twice():
 def test_sources_are_the_kind_of_evidence_that_the_level_claims():
     evidence = {
         "documented": f"{DOCS_PAGE}|(?=.*/(?:adk|protocol)/){PINNED_FILE}",
-        "tested": f"(?=.*/tests/){PINNED_FILE}",
+        "tested": f"(?=.*/tests/){PINNED_FILE}|{COPIED_TESTS}",
         "observed": f"(?=.*/src/){PINNED_FILE}",
         "advisory": f"{DOCS_PAGE}|{PINNED_FILE}|{BUG_REPORT}",
     }
@@ -64,17 +65,48 @@ def test_few_rules_are_excused_from_testing():
     """Each of these can go untested under a conformant verdict, so the list grows only on purpose."""
     assert ids(each for each in catalogue() if each.untestable) == ["RPC-TOOLS-008"]
     optional = ids(each for each in catalogue() if each.optional)
-    assert optional == ["RPC-FRAMING-013", "RPC-SESSION-027", "RPC-SHUTDOWN-004"]
+    assert optional == [
+        "RPC-FRAMING-013",
+        "RPC-FRAMING-018",
+        "RPC-SESSION-027",
+        "RPC-SESSION-033",
+        "RPC-TOOLS-023",
+        "RPC-SHUTDOWN-004",
+        "PROV-HISTORY-003",
+    ]
+
+
+def test_a_retired_rule_points_to_a_current_one():
+    retired = {each.id: catalogue()[each.replaced_by] for each in catalogue() if each.replaced_by}
+    assert {name: (new.id, new.replaced_by) for name, new in retired.items()} == {
+        "RPC-SUBAGENT-007": ("RPC-SUBAGENT-008", None)
+    }
 
 
 @pytest.mark.skipif(not CONTRACT.is_dir(), reason="the protocol contract is not beside this checkout")
 def test_every_row_of_the_contract_is_present_at_its_level():
-    text = "\n".join(page.read_text(encoding="utf-8") for page in CONTRACT.glob("*.md"))
+    text = "\n".join(
+        (CONTRACT / f"{page}.md").read_text(encoding="utf-8") for page in ("rpc", "stream-json", "provider")
+    )
     rows = dict(re.findall(rf"^\| ({ID}) \|.*\| (documented|tested|observed|advisory)(?: P)? \|", text, re.MULTILINE))
 
     assert set(rows) == set(re.findall(rf"^\| ({ID}) \|", text, re.MULTILINE)) != set()
-    assert {name: catalogue()[name].level for name in rows if name in catalogue()} == {
-        name: level for name, level in rows.items() if name in catalogue()
+    current = (each for each in catalogue() if not each.replaced_by)
+    assert {name: each.level for each in current for name in (each.id, *each.aliases)} == rows
+
+
+@pytest.mark.skipif(not CONTRACT.is_dir(), reason="the protocol contract is not beside this checkout")
+def test_the_rules_expected_to_fail_are_those_of_the_contract():
+    text = (CONTRACT / "README.md").read_text(encoding="utf-8")
+    rows = re.findall(rf"^\| ({ID}) \| (.*) \| (.*) \| (read|inferred) \|$", text, re.MULTILINE)
+
+    assert {
+        each.id: (sides.good_practice, sides.latest_passes, sides.inferred)
+        for each in catalogue()
+        if (sides := each.dispute)
+    } == {
+        name: (claim.startswith("Good"), "latest source" in does, basis == "inferred")
+        for name, claim, does, basis in rows
     }
 
 
@@ -94,7 +126,7 @@ def test_an_unknown_id_names_the_nearest():
     [
         ("RPC-BUSY-003", ["RPC-BUSY-003"]),
         ("rpc-busy-00[12]", ["RPC-BUSY-001", "RPC-BUSY-002"]),
-        ("SJ-FRAME", ["SJ-FRAME-001", "SJ-FRAME-002"]),
+        ("SJ-BUDGET", ["SJ-BUDGET-001", "SJ-BUDGET-002"]),
         ("PROV-ERR-00[45]", ["RPC-TURN-012"]),
     ],
 )

@@ -40,6 +40,9 @@ _AREA_TITLES = {
     "SJ-PERM": "Permission prompts in stream-json",
     "SJ-STOP": "Stopping a run",
     "SJ-RESULT": "The result record and exit status",
+    "SJ-RESUME": "Saved sessions",
+    "SJ-BUDGET": "Limits on tokens and money",
+    "HOOK": "Hooks",
     "SCHEMA": "The schema commands",
     "PROV-WIRE": "Provider requests and replies",
     "PROV-ROUTE": "Choosing a provider",
@@ -48,6 +51,8 @@ _AREA_TITLES = {
     "PROV-REC": "Request provenance",
     "PROV-SUB": "Requests made by subagents",
     "PROV-GATE": "Approval of built-in tools",
+    "PROV-COMPACT": "Compaction",
+    "PROV-CACHE": "Prompt caching",
     "IMAGE": "Images",
 }
 
@@ -64,7 +69,7 @@ words, and `--format json` prints an array of rules with the catalogue's fields 
 | Prefix | Subject |
 | --- | --- |
 | `RPC` | `jan cli agent rpc`: JSON-RPC on stdin and stdout |
-| `SJ` | `jan cli agent run` with the stream-json formats |
+| `SJ`, `HOOK` | `jan cli agent run`, mostly with the stream-json formats |
 | `SCHEMA` | `jan cli agent schema` and `jan cli agent rpc-schema` |
 | `PROV`, `IMAGE` | What the binary exchanges with a model provider |
 
@@ -74,6 +79,8 @@ A rule's level says how firmly Jan is committed to it. The verdict and the defau
 `--gate tested` and `--gate observed` reach further down. An `advisory` rule never fails a gate.
 
 {levels}
+
+Some of Jan's tests could be read only in a renamed copy of its repository, and their rules link to that copy.
 
 ## Aliases, untested and retired rules
 
