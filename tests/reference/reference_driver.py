@@ -7,13 +7,23 @@ import sys
 import threading
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 
-from support import ROOT
+from support import ROOT, upstream_file
 
 PACKAGE = ROOT / "conformance" / "jan_conformance" / "reference"
 COMMAND = [sys.executable, "-I", "-S", str(PACKAGE / "__main__.py")]
 DEADLINE = 30
 USAGE = {"prompt_tokens": 3, "completion_tokens": 2, "total_tokens": 5}
 MODELS = {"chat-model": None, "claude": "anthropic", "responder": "openai-responses", "gemini-3": "google"}
+
+
+def latest_schema(name):
+    """Upstream's schema, with the one event that its later builds add."""
+    schema = json.loads(upstream_file(f"protocol/schemas/current/{name}.json").read_text(encoding="utf-8"))
+    fields = {key: {"type": "string"} for key in ("type", "from", "to", "text")}
+    fields["type"]["const"] = "agent_message"
+    union = schema["events"] if name == "rpc-schema" else schema["$defs"]["StreamEvent"]
+    union["oneOf"].append({"type": "object", "properties": fields, "required": list(fields)})
+    return schema
 
 
 def events(*payloads):
@@ -39,8 +49,8 @@ def calls(*wanted, finish="tool_calls"):
     return chat(*deltas, finish=finish)
 
 
-def dispatches(task):
-    return calls(("dispatch_subagent", {"subagents": [{"name": "kid", "task": task}]}))
+def dispatches(*tasks):
+    return calls(("dispatch_subagent", {"subagents": [{"agent": "general", "task": task} for task in tasks]}))
 
 
 def refuses(message, status=400):
@@ -200,8 +210,14 @@ class Jan:
         formats = ("--input-format", "stream-json", "--output-format", "stream-json")
         return self.launch(Process, "run", "--model", "chat-model", *formats, *flags, "go")
 
-    def block_saving(self):
-        """Puts a file where the folder of saved threads belongs."""
+    def project_store(self):
         assert self.launch(Process, "status").finish() == 0
         [store] = (self.store / "projects").iterdir()
-        (store / "threads").touch()
+        return store
+
+    def configure(self, settings):
+        (self.project_store() / "agent.toml").write_text(settings)
+
+    def block_saving(self):
+        """Puts a file where the folder of saved threads belongs."""
+        (self.project_store() / "threads").touch()

@@ -4,7 +4,7 @@ import json
 import subprocess
 
 import pytest
-from reference_driver import COMMAND
+from reference_driver import COMMAND, latest_schema
 from support import upstream_file
 
 from jan_conformance.spec.schemas import BinarySchemas
@@ -17,19 +17,36 @@ def upstream(name):
 
 
 def structure(node):
-    """A schema without its titles, and without the order of its alternatives, types and required fields."""
+    """A schema without its prose, and without the order of its alternatives, types and required fields."""
     if isinstance(node, list):
         return sorted(map(structure, node), key=lambda item: json.dumps(item, sort_keys=True))
     if isinstance(node, dict):
-        return {key: structure(value) for key, value in node.items() if key != "title" or not isinstance(value, str)}
+        prose = {key for key in ("title", "description") if isinstance(node.get(key), str)}
+        return {key: structure(value) for key, value in node.items() if key not in prose}
     return node
 
 
-@pytest.mark.parametrize("name", DOCUMENTS)
-def test_the_runtime_prints_the_structure_of_upstreams_schema(name):
-    theirs = upstream(f"current/{name}")
-    printed = subprocess.run([*COMMAND, "cli", "agent", name], capture_output=True, check=True, env={}).stdout
-    assert structure(json.loads(printed)) == structure(theirs)
+def printed(name, build=""):
+    command, environment = [*COMMAND, "cli", "agent", name], {"JAN_REFERENCE_FAULT": build}
+    return json.loads(subprocess.run(command, capture_output=True, check=True, env=environment).stdout)
+
+
+def test_the_stream_schema_is_upstreams_with_agent_messages():
+    assert structure(printed("schema")) == structure(latest_schema("schema"))
+
+
+@pytest.mark.parametrize(
+    ("build", "theirs"), [("build-before-agent-messages", "current"), ("build-before-host-tools", "early")]
+)
+def test_an_older_build_prints_the_structure_of_upstreams_schema(build, theirs):
+    assert structure(printed("rpc-schema", build)) == structure(upstream(f"{theirs}/rpc-schema"))
+
+
+@pytest.mark.parametrize("build", ["", "build-before-agent-messages", "build-before-host-tools"])
+def test_both_schemas_of_a_build_have_the_same_events(build):
+    schemas = BinarySchemas(*(printed(name, build) for name in DOCUMENTS))
+    assert schemas.stream_events.tags == schemas.events.tags
+    assert ("agent_message" in schemas.events.tags) == (not build)
 
 
 def test_the_loader_reads_upstreams_current_schemas():

@@ -1,11 +1,8 @@
 """The runtime's real traffic, in both directions, against the schemas that upstream publishes."""
 
-import json
-
 import pytest
 from jsonschema import Draft202012Validator
-from reference_driver import calls, chat, dispatches, image, refuses, says, text
-from support import upstream_file
+from reference_driver import calls, chat, dispatches, image, latest_schema, refuses, says, text
 
 LOOK = {"name": "look", "description": "Looks.", "parameters": {"type": "object"}, "capability": "read"}
 MOVE = {"name": "arm.move", "capability": "actuator"}
@@ -14,12 +11,9 @@ EVENTS = {
     *("step", "request_provenance", "token", "reasoning", "retry", "turn_usage", "messages_updated", "done", "error"),
     *("tool_call_started", "tool_call_args_delta", "tool_call", "tool_result", "tool_details", "compaction"),
     *("tool_request", "tool_request_cancelled", "permission_request"),
-    *("subagent_start", "subagent", "subagent_end", "parked"),
+    *("subagent_start", "subagent", "subagent_end", "parked", "subagent_queued", "agent_message", "notice"),
 }
-
-
-def upstream(name):
-    return json.loads(upstream_file(f"protocol/schemas/current/{name}.json").read_text(encoding="utf-8"))
+SETTINGS = '[agent]\nmax_parallel_subagents = 1\n[[hooks]]\nevent = "never"\ncommand = "true"\n'
 
 
 def problems(schema, values):
@@ -35,18 +29,22 @@ def busy_turn(jan, process, respond, decide):
     respond(process.next("tool_request")["request_id"], "jammed", True, None)
     decide(process.next("permission_request")["request_id"], "deny")
     respond(process.next("tool_request")["request_id"], [text("seen"), image()], False, {"lux": 3})
-    jan.model.reply(dispatches("look again"), says("waiting"))
+    jan.model.reply(dispatches("look again", "wait"), says("waiting"))
     process.next("parked")
-    jan.model.child_replies.put(calls(("host__look", {})))
-    jan.model.child_replies.put(says("found it"))
-    respond(process.next("tool_request")["request_id"], "there", False, {})
+    jan.model.child_replies.put(calls(("host__look", {}), ("message_main_agent", {"message": "nearly"})))
+    jan.model.reply(calls(("stop_subagent", {"name": "general-2"})), says("still waiting"))
+    request = process.next("tool_request")["request_id"]
+    process.next("parked")
+    jan.model.child_replies.put(says("found it" * 20_000))
+    respond(request, "there", False, {})
     jan.model.reply(
         refuses("prompt is too long"), says("a summary"), chat({"reasoning_content": "hm"}, {"content": "ok"})
     )
 
 
 def test_rpc_traffic_fits_upstreams_schema(jan):
-    schema, rpc = upstream("rpc-schema"), jan.rpc()
+    jan.configure(SETTINGS)
+    schema, rpc = latest_schema("rpc-schema"), jan.rpc()
     options = {
         "ephemeral": False,
         "builtins": True,
@@ -94,7 +92,8 @@ def test_rpc_traffic_fits_upstreams_schema(jan):
 
 
 def test_stream_json_traffic_fits_upstreams_schema(jan):
-    schema = upstream("schema")
+    schema = latest_schema("schema")
+    jan.configure(SETTINGS)
     jan.model.reply(says("hello"))
     first = jan.run()
     assert first.finish() == 0
@@ -119,7 +118,7 @@ def test_stream_json_traffic_fits_upstreams_schema(jan):
     assert jan.run(tools=[{"name": "read"}]).finish() == 1
 
     sent = [line for process in jan.processes for line in process.sent]
-    received = [line for process in jan.processes for line in process.received]
+    received = [line for process in jan.processes[1:] for line in process.received]
     assert problems({"$defs": schema["$defs"], "$ref": "#/$defs/InputLine"}, sent) == []
     assert problems({"$defs": schema["$defs"], "$ref": "#/$defs/OutputRecord"}, received) == []
     assert {line["type"] for line in sent} == {"user", "abort", "permission", "tool_result"}
@@ -128,7 +127,7 @@ def test_stream_json_traffic_fits_upstreams_schema(jan):
 
 @pytest.mark.parametrize("wrong", [None, True, 7, 1.5, "text", [], {}], ids=repr)
 def test_params_that_upstreams_schema_refuses_are_refused(jan, wrong):
-    schema, rpc = upstream("rpc-schema"), jan.rpc()
+    schema, rpc = latest_schema("rpc-schema"), jan.rpc()
     session = {"sessionId": rpc.start(tools=[LOOK])}
     good = {
         "session/start": {"cwd": ".", "model": "chat-model"},

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from . import Failure, jsonio, memory, parts
-from .exchange import Exchange
+from .exchange import OVERFLOW_MARK, Exchange, estimate_tokens, rejects_reasoning
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
@@ -12,10 +12,8 @@ if TYPE_CHECKING:
     from .subagents import Child
     from .turn import Turn
 
-# 80% of a window of 128,000 tokens, at four characters each.
-COMPACT_ABOVE_BYTES = 409_600
 NOTE_MARK = "<SYSTEM>"
-_REJECTIONS = ("unsupported", "unrecognized", "unknown", "unexpected", "invalid", "not allowed", "not permitted")
+MAX_OVERFLOW_RETRIES = 4
 
 
 def note(text: str) -> str:
@@ -44,9 +42,16 @@ class Run:
         self.session = turn.session
         self.messages: list[Object] = []
         self.inbox: list[Json] = []
-        self.notes: list[str] = []
+        # Each with the event that shows it to the client, if it has one.
+        self.notes: list[tuple[str, Object | None]] = []
+        # Those that have not ended by id, and all of them by name.
         self.children: dict[str, Child] = {}
+        self.dispatched: dict[str, Child] = {}
+        self.tools: list[Object] = []
         self.steps = 0
+        self.prompt_tokens = self.completion_tokens = 0
+        self.over_budget = False
+        self.answer = ""
 
     def emit(self, event: Object) -> None:
         self.turn.emit(event)
@@ -55,9 +60,9 @@ class Run:
         """Queues a user message for the next model step. It does not wake a run that is parked."""
         self.inbox.append(content)
 
-    def remind(self, text: str) -> None:
-        """Queues news of a child for the next model step."""
-        self.notes.append(text)
+    def remind(self, text: str, event: Object | None = None) -> None:
+        """Queues a note for the next model step, and wakes a run that is parked."""
+        self.notes.append((text, event))
         self.turn.wake()
 
     def grants(self) -> set[str]:
@@ -70,6 +75,9 @@ class Run:
         return self.session.specs()
 
     def opening(self) -> list[Object]:
+        for event in self.session.setup.unknown_hook_events:
+            text = f"A hook was dropped: there is no event '{event}'."
+            self.remind(text, {"type": "notice", "text": text})
         messages = list(self.session.history)
         if recalled := memory.recall(self.session, parts.text_of(messages[-1]["content"])):
             messages.append({"role": "user", "content": note("\n".join(["Earlier answers:", *recalled]))})
@@ -77,6 +85,7 @@ class Run:
 
     def conduct(self) -> None:
         try:
+            self.tools = self.specs()
             self.messages = self.opening()
             reply = self.converse()
         except Failure as failure:
@@ -89,12 +98,12 @@ class Run:
 
     def dismiss_children(self) -> None:
         for child in list(self.children.values()):
-            child.leave(None)
+            child.stop(None)
 
     def publish(self) -> None:
         """The session keeps the transcript last published, however the turn ends."""
         self.emit({"type": "messages_updated", "messages": self.transcript()})
-        self.session.history = list(self.messages)
+        self.session.history = self.resent()
 
     def fail(self, message: str) -> None:
         self.dismiss_children()
@@ -102,6 +111,7 @@ class Run:
         self.turn.finish(message)
 
     def succeed(self, reply: Reply) -> None:
+        self.answer = reply.text
         self.publish()
         memory.remember(self.session, reply.text)
         self.emit({"type": "done", "stop_reason": reply.finish_reason or "stop", "usage": reply.usage})
@@ -120,6 +130,7 @@ class Run:
             if reply.calls:
                 from .calls import Batch
 
+                self.check_budget()
                 self.record(reply)
                 self.messages += Batch(self, list(reply.calls.values()), reply.finish_reason == "length").run()
             elif self.has_more():
@@ -133,12 +144,23 @@ class Run:
         if "tool_calls" in message or jsonio.trim(reply.text):
             self.messages.append(message)
 
+    def step_cap(self) -> int:
+        return self.turn.max_steps
+
     def at_step_cap(self) -> bool:
-        return 0 < self.turn.max_steps <= self.steps
+        return 0 < self.step_cap() <= self.steps
 
     def check_step_cap(self) -> None:
         if self.at_step_cap():
-            raise Failure(f"reached the limit of {self.turn.max_steps} turns while the model was still calling tools")
+            raise Failure(f"reached the {self.step_cap()}-turn limit while the model was still calling tools")
+
+    def check_budget(self) -> None:
+        """Passing the token ceiling stops nothing. The model is told once, in a system message."""
+        spent = self.prompt_tokens + self.completion_tokens
+        if 0 < self.session.setup.token_ceiling <= spent and not self.over_budget:
+            self.over_budget = True
+            self.messages.append({"role": "system", "content": f"This run is past its ceiling, at {spent} tokens."})
+            self.publish()
 
     def has_more(self) -> bool:
         """Whether a message came in during the final answer. Waits for news while children are running."""
@@ -155,69 +177,78 @@ class Run:
         self.inbox.clear()
 
     def read_notes(self) -> None:
-        if self.notes:
-            while self.notes:
-                attach_note(self.messages, self.notes.pop(0))
-            self.publish()
+        if not self.notes:
+            return
+        while self.notes:
+            text, event = self.notes.pop(0)
+            attach_note(self.messages, text)
+            if event:
+                self.emit(event)
+        self.publish()
 
     def step(self) -> Reply:
         exchange = Exchange(self)
         self.read_inbox()
         self.steps += 1
-        self.emit({"type": "step", "index": self.steps, "max": self.turn.max_steps})
+        self.emit({"type": "step", "index": self.steps, "max": self.step_cap()})
         self.read_notes()
-        if len(jsonio.dumps(self.messages)) > COMPACT_ABOVE_BYTES:
-            self.compact(exchange, "preflight")
+        self.preflight(exchange)
         reply = self.ask(exchange)
         if reply.usage:
+            self.prompt_tokens = max(self.prompt_tokens, reply.usage["prompt_tokens"] or 0)
+            self.completion_tokens += reply.usage["completion_tokens"] or 0
             self.emit({"type": "turn_usage", "usage": reply.usage})
         return reply
 
-    def ask(self, exchange: Exchange) -> Reply:
-        try:
-            return exchange.ask(self.body(exchange.model))
-        except Failure as failure:
-            if not self.recover(exchange, str(failure)):
-                raise
-        return exchange.ask(self.body(exchange.model))
+    def preflight(self, exchange: Exchange) -> None:
+        threshold = self.session.setup.compaction_threshold()
+        if estimate_tokens(self.body(exchange.model)) > threshold:
+            self.compact(exchange, "preflight", threshold)
 
-    def recover(self, exchange: Exchange, message: str) -> bool:
-        """Changes the conversation so that a refused request is worth one more try."""
-        if message.startswith("[context-overflow]"):
-            return self.compact(exchange, "context_overflow")
-        rejected = "reasoning_content" in message and any(word in message.lower() for word in _REJECTIONS)
-        if rejected and any("reasoning_content" in item for item in self.messages):
-            self.messages = [jsonio.present(**{**item, "reasoning_content": None}) for item in self.messages]
-            self.messages = [{"content": None, **item} for item in self.messages]
-            self.publish()
-            return True
-        return False
+    def ask(self, exchange: Exchange) -> Reply:
+        overflows = 0
+        while True:
+            try:
+                return exchange.ask(self.body(exchange.model))
+            except Failure as failure:
+                if str(failure).startswith(OVERFLOW_MARK) and self.shrink(exchange, overflows):
+                    overflows += 1
+                elif not (rejects_reasoning(str(failure)) and self.drop_reasoning()):
+                    raise
+
+    def shrink(self, exchange: Exchange, overflows: int) -> bool:
+        """Each further overflow of a step compacts for half the window."""
+        setup = self.session.setup
+        threshold = int((setup.context_window >> overflows) * setup.compaction_ratio)
+        return overflows < MAX_OVERFLOW_RETRIES and self.compact(exchange, "context_overflow", threshold)
+
+    def compact(self, exchange: Exchange, reason: str, threshold: int) -> bool:
+        from .compaction import Compaction
+
+        return Compaction(self, exchange, reason, threshold).run()
+
+    def drop_reasoning(self) -> bool:
+        """Stops sending this model its earlier reasoning. False if that would change nothing."""
+        if not any("reasoning_content" in message for message in self.resent()):
+            return False
+        self.session.reject_reasoning.add(self.session.model)
+        self.publish()
+        return True
+
+    def resent(self) -> list[Object]:
+        if self.session.model not in self.session.reject_reasoning:
+            return list(self.messages)
+        return [{key: item[key] for key in item if key != "reasoning_content"} for item in self.messages]
 
     def transcript(self) -> list[Object]:
-        return [{"role": "system", "content": self.system_prompt()}, *self.messages]
+        return [{"role": "system", "content": self.system_prompt()}, *self.resent()]
 
     def body(self, model: str) -> Object:
         """The chat-shaped body that provenance describes and that each API then rewrites."""
-        return jsonio.present(model=model, messages=self.transcript(), tool_choice="auto", tools=self.specs() or None)
-
-    def compact(self, exchange: Exchange, reason: str) -> bool:
-        """Replaces what precedes the user's latest message with a summary, if anything does."""
-        spoken = (
-            index
-            for index, message in enumerate(self.messages)
-            if message["role"] == "user" and not parts.text_of(message["content"]).startswith(NOTE_MARK)
+        return jsonio.present(
+            model=model,
+            messages=self.transcript(),
+            tool_choice="auto",
+            tools=self.tools or None,
+            max_tokens=self.session.setup.max_tokens or None,
         )
-        cut = max(spoken, default=0)
-        if not cut:
-            return False
-        event = {"type": "compaction", "reason": reason}
-        self.emit({**event, "phase": "started"})
-        try:
-            summary = exchange.summarise("\n".join(parts.text_of(item["content"]) for item in self.messages[:cut]))
-        except Failure:
-            self.emit({**event, "phase": "failed"})
-            return False
-        self.messages[:cut] = [{"role": "user", "content": note(f"The conversation so far:\n{summary}")}]
-        self.emit({**event, "phase": "finished", "messages": cut})
-        self.publish()
-        return True

@@ -17,9 +17,7 @@ TOOLS: dict[str, tuple[str, str, str | None]] = {
     "write": ("Create or replace a file of the project.", "path content", "write"),
     "edit": ("Replace text in a file.", "path old new", "write"),
     "shell": ("Run a command.", "command", "exec"),
-    "memory_list": ("List saved notes.", "", None),
-    "memory_read": ("Read a saved note.", "name", None),
-    "memory_write": ("Save a note.", "name content", None),
+    "memory": ("List, read or save notes.", "action", None),
     "skill_list": ("List skills.", "", None),
     "skill_read": ("Read a skill.", "name", None),
     "skill_write": ("Save a skill.", "name content", None),
@@ -28,12 +26,12 @@ TOOLS: dict[str, tuple[str, str, str | None]] = {
     "monitor": ("Watch a command's output.", "script", "exec"),
 }
 DELEGATION_TOOLS = {
-    "message_subagent": ("Send a running subagent a message.", "run_id message"),
-    "stop_subagent": ("Ask a subagent to stop.", "run_id"),
-    "list_subagents": ("List the running subagents.", ""),
+    "message_subagent": ("Send a running subagent a message.", "name message"),
+    "stop_subagent": ("Stop a running subagent.", "name"),
+    "list_subagents": ("List the kinds of subagent.", ""),
 }
 # The key that names a child in the arguments of `dispatch_subagent`. It differs between Jan builds.
-CHILD_KEY = "name"
+CHILD_KEY = "agent"
 
 
 def strings(keys: str, **optional: Object) -> Object:
@@ -47,7 +45,8 @@ def specs() -> list[Object]:
 
 def dispatch_parameters() -> Object:
     entry = strings(f"{CHILD_KEY} task", allowed_tools={"type": "array", "items": {"type": "string"}})
-    return {"type": "object", "properties": {"subagents": {"type": "array", "items": entry}}, "required": ["subagents"]}
+    entries = {"type": "array", "items": entry, "minItems": 1}
+    return {"type": "object", "properties": {"subagents": entries}, "required": ["subagents"]}
 
 
 def delegation_specs() -> list[Object]:

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from . import Failure, argcheck, builtin, parts
 from .jsonio import present
+from .session import names
 from .turn import Answer, Pending
 
 TYPE_CHECKING = False
@@ -64,7 +65,7 @@ class Batch:
             if self.truncated:
                 raise Failure(f"the reply was cut off at its length limit, so tool '{call.name}' was not run")
             if not call.usable():
-                raise Failure(f"the arguments of tool '{call.name}' are not a JSON object")
+                raise Failure(f"the call of tool '{call.name}' needs an id, and a JSON object as its arguments")
             self.check_policy(call)
             if tool := self.session.host_tool(call.name):
                 return self.call_host(tool, arguments)
@@ -75,6 +76,11 @@ class Batch:
     def check_policy(self, call: Call) -> None:
         if self.session.setup.denies(call.name):
             raise Failure(f"tool '{call.name}' denied by project policy")
+        self.check_offered(call)
+
+    def check_offered(self, call: Call) -> None:
+        if call.name not in names(self.owner.tools):
+            raise Failure(f"tool '{call.name}' is not available to this agent")
 
     def host_prompts(self, tool: HostTool) -> bool:
         if self.session.host_gate or tool.capability == "read":
@@ -115,7 +121,7 @@ class Batch:
         return present(tool_name=tool.name, args=arguments, run_id=self.owner.id)
 
     def call_own(self, name: str, arguments: Object) -> str:
-        """As in Jan, a built-in runs even when it is not advertised, and an unknown name is taken for an MCP tool."""
+        """A name that is not a built-in's is taken for an MCP tool."""
         if name in _SUBAGENT_TOOLS:
             from . import subagents
 
@@ -125,8 +131,14 @@ class Batch:
         if kind and self.own_prompts():
             self.seek_permission(name, kind, arguments.get("path") if known else None)
         if not known:
-            raise Failure(f"no MCP server offers the tool '{name}'")
+            return self.call_mcp(name, arguments)
         return builtin.execute(name, self.session.setup.project, arguments)
+
+    def call_mcp(self, name: str, arguments: Object) -> str:
+        server = next((server for server in self.session.servers if name in names(server.specs)), None)
+        if server is None:
+            raise Failure(f"no MCP server offers the tool '{name}'")
+        return self.turn.blocking(lambda: server.call(name, arguments))
 
     def summary(self, answer: Answer) -> str:
         only_images = isinstance(answer.content, list) and parts.images_of(answer.content) == answer.content

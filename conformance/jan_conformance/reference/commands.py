@@ -5,6 +5,8 @@ from __future__ import annotations
 from . import config, jsonio, tomlio
 from .options import Options
 
+CAPABILITIES = ["custom-headers", "user-agent", "session-header", "provider-overrides", "session-overrides"]
+
 
 def config_path(options: Options) -> None:
     print(config.config_file())
@@ -58,4 +60,5 @@ def models_list(options: Options) -> None:
 def agent_status(options: Options) -> None:
     setup = config.Setup(options.get("project", "."))
     providers = [_describe(provider) for provider in setup.providers.values()]
-    print(jsonio.dumps({"project": setup.project, "store": setup.store, "deny": setup.deny, "providers": providers}))
+    status = {"project": setup.project, "store": setup.store, "deny": setup.deny, "providers": providers}
+    print(jsonio.dumps(jsonio.present(**status, capabilities=CAPABILITIES or None)))

@@ -10,6 +10,8 @@ TYPE_CHECKING = False
 if TYPE_CHECKING:
     from .jsonio import Json, Object
 
+HOOK_EVENTS = ("SessionStart", "UserPromptSubmit", "PreToolUse", "PostToolUse", "PreCompact", "SessionEnd")
+
 
 def home() -> str:
     return os.path.join(os.path.expanduser("~"), ".jan")
@@ -74,7 +76,22 @@ class Setup:
             name = field(own, "name", "")
             self.providers[name] = Provider(name, own)
         self.deny: list[str] = field(field(settings, "tools", {}), "deny", [])
-        self.preferred: str = field(field(settings, "agent", {}), "model", "") or field(config, "default_model", "")
+        agent = field(settings, "agent", {})
+        self.preferred: str = field(agent, "model", "") or field(config, "default_model", "")
+        self.max_tokens: int = field(agent, "max_tokens", 0)
+        self.max_parallel_subagents: int = max(1, field(agent, "max_parallel_subagents", 10))
+        self.context_window: int = field(agent, "context_window", 128_000)
+        self.compaction_ratio: float = min(max(field(agent, "compaction_ratio", 0.8), 0.1), 0.99)
+        self.compaction_reserve: int = field(agent, "compaction_reserve_tokens", -1)
+        self.token_ceiling: int = field(field(settings, "budget", {}), "max_tokens", self.context_window)
+        # No hook is ever run.
+        events = (field(hook, "event", "") for hook in settings.get("hooks", []))
+        self.unknown_hook_events = [event for event in events if event not in HOOK_EVENTS]
+
+    def compaction_threshold(self) -> int:
+        if self.compaction_reserve >= 0:
+            return max(0, self.context_window - self.compaction_reserve)
+        return int(self.context_window * self.compaction_ratio)
 
     def read_settings(self) -> Object:
         ensure_file(os.path.join(self.store, "project.json"), jsonio.encode({"path": self.project}))

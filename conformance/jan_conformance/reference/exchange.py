@@ -13,10 +13,21 @@ if TYPE_CHECKING:
     from collections.abc import Callable
 
     from .agent import Run
-    from .jsonio import Object
+    from .jsonio import Json, Object
 
 BACKOFF_MS = (250, 500, 1000, 2000, 4000, 8000, 8000, 8000, 8000)
 MAX_WAIT_MS = 45_000
+OVERFLOW_MARK = "[context-overflow]"
+# A provider's configured headers can neither replace nor repeat these.
+OWN_HEADERS = {
+    *("content-type", "accept", "accept-encoding", "user-agent", "x-client-request-id", "x-session-id"),
+    *("authorization", "x-api-key", "x-goog-api-key", "anthropic-version"),
+}
+_IMAGE_TOKENS = 1600
+_REJECTIONS = (
+    *("unsupported", "unrecognized", "unknown", "unexpected", "invalid", "not allowed", "not permitted"),
+    *("additional", "extra input", "extra field"),
+)
 _OVERFLOW_PHRASES = (
     *("context_length_exceeded", "maximum context length", "prompt is too long", "context window", "exceed context"),
     *("exceeds the maximum number of tokens", "exceeds the available context", "exceed_context_size_error"),
@@ -34,6 +45,24 @@ class Transient(Failure):
 def is_overflow(text: str) -> bool:
     text = text.lower()
     return any(phrase in text for phrase in _OVERFLOW_PHRASES) or ("context" in text and "too long" in text)
+
+
+def rejects_reasoning(text: str) -> bool:
+    text = text.lower()
+    return "reasoning_content" in text and any(phrase in text for phrase in _REJECTIONS)
+
+
+def _text_bytes(value: Json) -> int:
+    if isinstance(value, dict):
+        return 4 * _IMAGE_TOKENS if value.get("type") == "image_url" else sum(map(_text_bytes, value.values()))
+    if isinstance(value, list):
+        return sum(map(_text_bytes, value))
+    return len(value.encode(errors="replace")) if isinstance(value, str) else 0
+
+
+def estimate_tokens(value: Json) -> int:
+    """One token for four bytes of the strings, and a fixed number for an image of any size."""
+    return _text_bytes(value) // 4
 
 
 def image_record(part: Object, call_id: str | None) -> Object | None:
@@ -61,11 +90,10 @@ class Exchange:
         self.run.emit(self.provenance(body))
         return self.persist(body, self.run.emit)
 
-    def summarise(self, text: str) -> str:
-        messages = [{"role": "system", "content": "Summarise this conversation."}, {"role": "user", "content": text}]
-        body = {"model": self.model, "messages": messages}
+    def ask_silently(self, body: Object) -> Reply:
+        """A request that is no step: the client sees its provenance and nothing of the reply."""
         self.run.emit(self.provenance(body))
-        return self.persist(body, lambda event: None).text
+        return self.persist(body, lambda event: None)
 
     def provenance(self, body: Object) -> Object:
         """Describes the built body, not the one on the wire: Jan hashes before its adapters rewrite."""
@@ -97,7 +125,7 @@ class Exchange:
             try:
                 self.attempt(body, reply)
             except Failure as failure:
-                reason = self.redact(str(failure))
+                reason = str(failure)
                 if not (waits and budget and self.may_retry(failure, reply)):
                     raise Failure(reason) from None
                 delay = min(max(waits.pop(0), getattr(failure, "wait_ms", 0)), budget)
@@ -111,10 +139,6 @@ class Exchange:
     def may_retry(self, failure: Failure, reply: Reply) -> bool:
         return self.api.retries and isinstance(failure, Transient) and not reply.started()
 
-    def redact(self, message: str) -> str:
-        """Jan does not do this. It is done here so that a fault can show the leak."""
-        return message.replace(self.provider.key, "[redacted]") if self.provider.key else message
-
     def headers(self) -> dict[str, str]:
         return {
             "Content-Type": "application/json",
@@ -124,8 +148,11 @@ class Exchange:
             "X-Client-Request-Id": f"jan-{self.run.session.id}",
             "X-Session-Id": self.run.session.id,
             **self.api.headers(self.provider.key),
-            **self.provider.headers,
+            **self.configured_headers(),
         }
+
+    def configured_headers(self) -> dict[str, str]:
+        return {name: value for name, value in self.provider.headers.items() if name.lower() not in OWN_HEADERS}
 
     def attempt(self, body: Object, reply: Reply) -> None:
         wire = jsonio.encode(self.api.rewrite(body))
@@ -144,25 +171,29 @@ class Exchange:
     def breakdown(self, text: str, streaming: bool) -> Failure:
         """A failure with no HTTP status. The chat path words them all alike."""
         message = f"Upstream {'stream error' if streaming and not self.api.retries else 'request failed'}: {text}"
-        return Failure(f"[context-overflow] {message}") if is_overflow(text) else Transient(message)
+        return Failure(f"{OVERFLOW_MARK} {message}") if is_overflow(text) else Transient(message)
 
     def refusal(self, status: int, text: str, wait_ms: int) -> Failure:
         message = f"Upstream returned HTTP {status}{self.api.error_lead}{text}"
         if is_overflow(text):
-            return Failure(f"[context-overflow] {message}")
+            return Failure(f"{OVERFLOW_MARK} {message}")
         return Transient(message, wait_ms) if status in (408, 409, 425, 429) or status >= 500 else Failure(message)
 
     def consume(self, connection: web.Connection, reply: Reply) -> None:
-        for data in web.server_events(map(self.api.decode, connection.body())):
+        if self.api.reads_whole_replies and "json" in connection.headers.get("content-type", ""):
+            reply.emit = lambda event: None
+            for event in self.api.as_events(jsonio.loads(b"".join(connection.body()))):
+                self.api.read(event, reply)
+            return
+        for data in web.server_events(self.api.pieces(connection.body())):
             self.api.feed(data, reply)
             if reply.ended and self.api.heeds_marker:
                 return
-        if self.api.heeds_marker:
+        if not reply.ended:
             self.cut_short(reply)
 
     def cut_short(self, reply: Reply) -> None:
-        """The stream had no end marker. Tool calls are handed over only at that marker, so they are lost."""
-        # Jan takes even this for a whole reply. It is refused here so that a fault can show the difference.
-        if reply.finish_reason is None:
-            raise StreamError("the stream ended before the reply was complete")
-        reply.calls.clear()
+        """A stream with no end marker is a normal stop. What is handed over only at that marker is lost."""
+        if self.api.heeds_marker:
+            reply.calls.clear()
+            reply.usage = None

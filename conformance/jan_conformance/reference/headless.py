@@ -8,8 +8,9 @@ import time
 from _queue import SimpleQueue
 from _thread import start_new_thread
 
-from . import PROTOCOL_VERSION, Failure, config, hosttools, jsonio, parts, pipes, web
+from . import PROTOCOL_VERSION, Failure, hosttools, jsonio, overrides, parts, pipes
 from .agent import attach_note
+from .exchange import OVERFLOW_MARK
 from .inputs import KINDS, Inputs
 from .options import Options, UsageError
 from .session import Session, names
@@ -20,6 +21,7 @@ if TYPE_CHECKING:
     from .jsonio import Object
 
 STEP_CAP_STATUS = 53
+FLAG_NEEDS = {"host-gate": "host-tools", "base-url": "provider"}
 
 
 class Report:
@@ -104,16 +106,17 @@ class HeadlessTurn(Turn):
         self.report.send(event)
 
     def error_code(self, message: str) -> str:
-        if message.startswith("[context-overflow]"):
+        if message.startswith(OVERFLOW_MARK):
             return "context_overflow"
         return "upstream_error" if message.startswith("Upstream ") else "error"
 
     def finish(self, error: str | None) -> None:
         self.withdraw("aborted")
         if error is None:
+            self.report.text = self.report.text or self.main.answer
             self.close(saved=True, error=None, status=0)
         else:
-            status = STEP_CAP_STATUS if error.startswith("reached the limit") else 1
+            status = STEP_CAP_STATUS if error.startswith("reached the ") else 1
             self.close(saved=False, error={"code": self.error_code(error), "message": error}, status=status)
 
     def finish_unsaved(self, problem: str) -> None:
@@ -160,38 +163,9 @@ def read_host_tools(path: str) -> list[hosttools.HostTool]:
     return hosttools.declare(entries)
 
 
-def resume(session: Session, prefix: str) -> None:
-    threads = os.path.dirname(session.thread_folder())
-    saved = [name for name in (os.listdir(threads) if os.path.isdir(threads) else []) if name.startswith(prefix)]
-    if not saved:
-        print(f"warning: there is no saved session '{prefix}', so a new one starts", file=sys.stderr)
-        return
-    session.id = max(saved, key=lambda name: os.path.getmtime(os.path.join(threads, name, "thread.json")))
-    with open(os.path.join(session.thread_folder(), "messages.jsonl"), "rb") as file:
-        session.history = [jsonio.loads(line) for line in file]
-
-
-def override_providers(setup: config.Setup, options: Options) -> config.Provider | None:
-    """Applies keys and URLs from flags and the environment. Returns the named provider if they changed it."""
-    name = options.get("provider")
-    key = options.get("api-key") or os.environ.get("JAN_API_KEY", "")
-    if not name:
-        for provider in setup.providers.values():
-            provider.key = key or provider.key
-        return None
-    key = key or os.environ.get(f"{name.upper().replace('-', '_')}_API_KEY", "")
-    url = options.get("base-url") or os.environ.get("JAN_BASE_URL", "")
-    provider = setup.providers.setdefault(name, config.Provider(name, {"models": [options.get("model")]}))
-    provider.key, provider.base_url = key or provider.key, url or provider.base_url
-    return provider if key or url else None
-
-
-def probe_models(turn: Turn, provider: config.Provider) -> None:
-    try:
-        with web.Connection(turn, f"{provider.base_url}/models") as connection:
-            connection.request("GET", {"Authorization": f"Bearer {provider.key}"})
-    except (Failure, OSError) as error:
-        print(f"warning: cannot list the models of '{provider.name}': {error}", file=sys.stderr)
+def check_price(session: Session) -> None:
+    """A ceiling on money needs a published price, and no model on loopback has one."""
+    raise Failure(f"--max-budget-usd cannot be enforced: the model '{session.model}' has no published price")
 
 
 def prepare(options: Options, duplex: bool) -> Session:
@@ -204,9 +178,22 @@ def prepare(options: Options, duplex: bool) -> Session:
     session.host_tools = tools
     session.host_gate = "host-gate" in options
     session.auto_approve = "safe" not in options
-    if "resume" in options:
-        resume(session, options.get("resume"))
+    if "max-session-tokens" in options:
+        session.setup.token_ceiling = options.count("max-session-tokens")
+    if "max-budget-usd" in options:
+        check_price(session)
+    if any(flag in options for flag in ("resume", "continue", "fork-session")):
+        from . import threads
+
+        threads.resume(session, options)
+    session.wait_for_servers()
     return session
+
+
+def check_flags(options: Options) -> None:
+    for flag, needed in FLAG_NEEDS.items():
+        if flag in options and needed not in options:
+            raise UsageError(f"--{flag} needs --{needed}")
 
 
 def fail_setup(report: Report, message: str) -> int:
@@ -218,8 +205,7 @@ def run(options: Options) -> int:
     output_format = options.choice("output-format", "text", "json", "stream-json")
     duplex = options.choice("input-format", "text", "stream-json") == "stream-json"
     max_steps = options.count("max-turns")
-    if "host-gate" in options and "host-tools" not in options:
-        raise UsageError("--host-gate needs --host-tools")
+    check_flags(options)
     report = Report(output_format)
     if duplex and output_format != "stream-json":
         return fail_setup(report, "--input-format stream-json needs --output-format stream-json")
@@ -230,8 +216,7 @@ def run(options: Options) -> int:
     report.model = session.model
     turn = HeadlessTurn(session, report, max_steps)
     with LOCK:
-        if changed := override_providers(session.setup, options):
-            probe_models(turn, changed)
+        overrides.apply(turn, options)
         report.send(turn.init_record(duplex))
         turn.client_gone = not duplex
         turn.start(options.get("TASK"))

@@ -13,7 +13,7 @@ PREFIX = "host__"
 KEYS = ("name", "description", "parameters", "capability")
 RESERVED = {
     *("read", "ls", "find", "grep", "write", "edit", "shell", "web_search", "web_fetch", "monitor", "ask", "todo"),
-    *("memory_list", "memory_read", "memory_write", "skill_list", "skill_read", "skill_write"),
+    *("memory", "skill_list", "skill_read", "skill_write"),
     *("dispatch_subagent", "await_subagent", "create_subagent", "list_subagents", "message_subagent", "stop_subagent"),
 }
 _KEPT = frozenset("abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789-")

@@ -24,10 +24,11 @@ Commands:
   cli agent rpc
   cli agent run [--project DIR] [--model ID] [--output-format text|json|stream-json]
                 [--input-format text|stream-json] [--host-tools FILE] [--host-gate] [--safe] [--max-turns N]
-                [--resume=ID] [--provider ID] [--api-key KEY] [--base-url URL] TASK
+                [--resume=ID | --continue] [--fork-session] [--max-session-tokens N] [--max-budget-usd X]
+                [--provider ID] [--api-key KEY] [--base-url URL] TASK
   cli agent schema [--out FILE]
   cli agent rpc-schema [--out FILE]
-  faults [--json]    list the faults and variants that JAN_REFERENCE_FAULT=NAME[,NAME...] turns on
+  faults [--json]    list the faults, variants and older builds that JAN_REFERENCE_FAULT=NAME[,NAME...] turns on
 
 Options:
   -h, --help
@@ -35,7 +36,7 @@ Options:
 
 _RUN_FLAGS = (
     "project= model= output-format= input-format= host-tools= host-gate safe max-turns= resume? "
-    "provider= api-key= base-url= TASK"
+    "continue fork-session max-session-tokens= max-budget-usd= provider= api-key= base-url= TASK"
 )
 
 # Command: the module and function that serve it, and its flags in the notation of `Options`.

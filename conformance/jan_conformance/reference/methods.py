@@ -154,7 +154,7 @@ class Methods:
         return self.register(self.idle_session(request, Busy).fork())
 
     def session_archive(self, request: Object) -> Object:
-        del self.sessions[self.idle_session(request, Busy).id]
+        self.sessions.pop(self.idle_session(request, Busy).id).disconnect()
         return {}
 
     def session_tools_get(self, request: Object) -> Object:

@@ -2,7 +2,8 @@
 
 from __future__ import annotations
 
-from . import PROTOCOL_VERSION, jsonio
+from . import PROTOCOL_VERSION, builtin, jsonio
+from .session import names
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
@@ -75,11 +76,8 @@ _TOKEN_COUNTS = ("prompt_tokens", "completion_tokens", "total_tokens")
 _CACHE_COUNTS = dict.fromkeys(("cached_tokens", "cache_write_tokens"), maybe(U64))
 
 
-def events(itself: Object, stream: bool) -> list[Object]:
-    """Every event. The stream-json document describes three optional fields more than the RPC one."""
+def events(itself: Object) -> list[Object]:
     child = {"run_id": TEXT, "name": TEXT}
-    placement = {"workspace": NOTE, "internal": Optional(FLAG)} if stream else {}
-    report = {"report": maybe(ref("CompactionReport"))} if stream else {}
     return [
         *(tagged(tag, text=TEXT) for tag in ("token", "reasoning", "notice")),
         tagged("step", index=U32, max=U32),
@@ -96,14 +94,19 @@ def events(itself: Object, stream: bool) -> list[Object]:
             **dict.fromkeys(("path", "command", "diff", "justification"), NOTE),
             offers_always=FLAG,
         ),
-        tagged("subagent_start", **child, task=NOTE, **placement),
+        tagged("subagent_start", **child, task=NOTE, workspace=NOTE, internal=Optional(FLAG)),
         tagged("subagent_queued", **child, task=NOTE, waiting=U32),
         tagged("subagent_end", **child, error=NOTE),
         tagged("subagent_plan", pending=array(ref("PendingSubagent"))),
         tagged("subagent", **child, event=itself),
         tagged("parked"),
+        tagged("agent_message", **dict.fromkeys(("from", "to", "text"), TEXT)),
         tagged(
-            "compaction", phase=ref("CompactionPhase"), reason=ref("CompactionReason"), messages=maybe(SIZE), **report
+            "compaction",
+            phase=ref("CompactionPhase"),
+            reason=ref("CompactionReason"),
+            messages=maybe(SIZE),
+            report=maybe(ref("CompactionReport")),
         ),
         tagged("retry", attempt=U32, max_attempts=U32, delay_ms=U64, reason=TEXT),
         tagged("monitors", monitors=array(ref("MonitorSnapshot"))),
@@ -130,6 +133,7 @@ def event_definitions() -> Object:
         "PendingSubagent": record(name=TEXT, phase=U32),
         "CompactionPhase": {"oneOf": [enum("started", "finished"), const("failed")]},
         "CompactionReason": {"oneOf": [const(name) for name in ("preflight", "context_overflow", "session_budget")]},
+        "CompactionReport": record(model=NOTE, input_tokens=U64, usage=maybe(ref("Usage")), summary=TEXT),
         "MonitorSnapshot": record(monitorId=TEXT, name=TEXT, script=TEXT, polls=U64),
         "AskRequest": record(questions=array(ref("Question"))),
         "Question": record(
@@ -160,13 +164,14 @@ def requests() -> Object:
         "HostCapability": {"oneOf": [const("read"), const("actuator")]},
     }
     tools = array(ref("HostToolDeclSchema"))
+    delegation = f"Whether to offer {', '.join(names(builtin.delegation_specs()))}."
     start = closed(
         cwd=TEXT,
         model=NOTE,
         ephemeral=default(FLAG, False),
         tools=default(tools, []),
         builtins=default(FLAG, True),
-        subagents=default(maybe(FLAG), None),
+        subagents=default(maybe({**FLAG, "description": delegation}), None),
         systemPrompt=default(NOTE, None),
         permissions=default(ref("PermissionOwner"), "jan"),
     )
@@ -198,7 +203,7 @@ def rpc_schema() -> Object:
         "envelope": root("RpcEnvelope", record(jsonrpc=TEXT, id=Optional(ANY), method=TEXT, params=Optional(ANY))),
         "requests": requests(),
         "notifications": root("RpcNotification", record(jsonrpc=TEXT, method=TEXT, params=ANY)),
-        "events": root("StreamEvent", {"oneOf": events({"$ref": "#"}, stream=False)}, **event_definitions()),
+        "events": root("StreamEvent", {"oneOf": events({"$ref": "#"})}, **event_definitions()),
     }
 
 
@@ -256,10 +261,9 @@ def stream_schema() -> Object:
         "Records of the jan-conformance reference runtime",
         record(output=ref("OutputRecord"), input=ref("InputLine")),
         OutputRecord={"anyOf": [ref(name) for name in ("StreamEvent", *records)]},
-        StreamEvent={"oneOf": events(ref("StreamEvent"), stream=True)},
+        StreamEvent={"oneOf": events(ref("StreamEvent"))},
         **event_definitions(),
         **records,
-        CompactionReport=record(model=NOTE, input_tokens=U64, usage=maybe(ref("Usage")), summary=TEXT),
         InputContentParts=record(mime_types=array(TEXT), **dict.fromkeys(caps, SIZE)),
         RunError=record(code=TEXT, message=TEXT),
         ReportUsage=record(

@@ -11,6 +11,7 @@ TYPE_CHECKING = False
 if TYPE_CHECKING:
     from .hosttools import HostTool
     from .jsonio import Object
+    from .mcp import Server
     from .turn import Pending
 
 _counters: dict[str, int] = {}
@@ -32,6 +33,8 @@ def names(specs: list[Object]) -> list[str]:
 
 
 class Session:
+    history_file = "session.jsonl"
+
     def __init__(self, project: str, model: str | None) -> None:
         self.id = new_id()
         self.setup = config.Setup(project)
@@ -50,16 +53,39 @@ class Session:
         self.host_gate = False
         # Only actuators prompt, as in a one-shot run without --safe.
         self.auto_approve = False
+        # The models whose provider has refused a history with reasoning in it.
+        self.reject_reasoning: set[str] = set()
+        self.servers: list[Server] = []
+        self.connect()
+
+    def connect(self) -> None:
+        """Starts the MCP servers anew, and does not wait for them. Only `JAN_DATA_FOLDER` is searched for any."""
+        self.disconnect()
+        folder = os.environ.get("JAN_DATA_FOLDER")
+        if folder and os.path.exists(path := os.path.join(folder, "mcp_config.json")):
+            from . import mcp
+
+            self.servers = mcp.start(path)
+
+    def disconnect(self) -> None:
+        while self.servers:
+            self.servers.pop().close()
+
+    def wait_for_servers(self) -> None:
+        for server in self.servers:
+            server.wait()
 
     def fork(self) -> Session:
         copy = Session(self.setup.project, self.model)
-        vars(copy).update(vars(self), id=copy.id, setup=copy.setup, history=list(self.history), turns=0, orphans={})
+        own = {name: getattr(copy, name) for name in ("id", "setup", "turns", "orphans", "servers")}
+        vars(copy).update(vars(self), **own, history=list(self.history))
         return copy
 
     def set_model(self, model: str) -> None:
         self.setup.route(model)
         self.setup = config.Setup(self.setup.project)
         self.model = model
+        self.connect()
 
     def reset(self) -> None:
         self.history = []
@@ -76,11 +102,14 @@ class Session:
     def builtin_specs(self) -> list[Object]:
         return self.allowed(builtin.specs()) if self.builtins else []
 
+    def mcp_specs(self) -> list[Object]:
+        return self.allowed([spec for server in self.servers for spec in server.specs]) if self.builtins else []
+
     def delegation_specs(self) -> list[Object]:
         return self.allowed(builtin.delegation_specs()) if self.subagents else []
 
     def specs(self) -> list[Object]:
-        return self.builtin_specs() + self.delegation_specs() + self.host_specs()
+        return self.mcp_specs() + self.builtin_specs() + self.delegation_specs() + self.host_specs()
 
     def tools_view(self) -> Object:
         return {"tools": names(self.specs()), "toolSpecs": self.host_specs()}
@@ -103,5 +132,5 @@ class Session:
             return
         folder = self.thread_folder()
         lines = (jsonio.encode({**message, "content": parts.text_of(message["content"])}) for message in self.history)
-        config.write_file(os.path.join(folder, "messages.jsonl"), b"".join(line + b"\n" for line in lines))
+        config.write_file(os.path.join(folder, self.history_file), b"".join(line + b"\n" for line in lines))
         config.write_file(os.path.join(folder, "thread.json"), jsonio.encode({"id": self.id, "model": self.model}))

@@ -15,6 +15,8 @@ def _is_bare(key: str) -> bool:
 
 def _plain_value(text: str) -> Json:
     value = jsonio.loads(text)
+    if type(value) is int:
+        return value
     if "\\" in text or not all(isinstance(item, str) for item in (value if isinstance(value, list) else [value])):
         raise ValueError(text)
     return value
@@ -34,7 +36,7 @@ def _open_table(document: Object, header: str) -> Object:
 
 
 def _parse_plain(text: str) -> Object:
-    """Reads table headers, strings and one-line arrays of strings. Anything else raises ValueError."""
+    """Reads table headers, integers, strings and one-line arrays of strings. Anything else raises ValueError."""
     document: Object = {}
     table = document
     for raw in text.split("\n"):

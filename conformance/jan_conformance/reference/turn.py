@@ -7,7 +7,7 @@ two steps of the turn, never in the middle of one, and a reply is always queued 
 from __future__ import annotations
 
 import time
-from _thread import allocate_lock, start_new_thread
+from _thread import allocate_lock, get_ident, start_new_thread
 
 from . import Failure, parts
 from .session import new_id, next_id
@@ -28,7 +28,7 @@ DECISIONS = ("allow_once", "allow_always", "deny")
 
 
 class Stopped(BaseException):
-    """Unwinds a thread whose turn is over."""
+    """Unwinds a thread whose turn is over, or whose worker was cancelled."""
 
 
 class NotPending(Failure):
@@ -52,12 +52,19 @@ class Answer:
         return [parts.text_part("ERROR"), *content]
 
 
+class Worker:
+    """A thread of a turn, which can be cancelled without the others."""
+
+    cancelled = False
+
+
 class Pending:
     """A host request or a permission prompt that waits for the client."""
 
     def __init__(self, kind: str) -> None:
         self.id = next_id(kind)
         self.outcome: Json = None
+        self.asker: Worker | None = None
 
 
 class Turn:
@@ -73,7 +80,9 @@ class Turn:
         self.over = False
         self.client_gone = False
         self.sleepers: list[Callable[[], None]] = []
-        self.closers: set[Callable[[], None]] = set()
+        self.workers: dict[int, Worker] = {}
+        # What ends each open connection, and who opened it.
+        self.closers: dict[Callable[[], None], Worker | None] = {}
         self.main: Run = Run(self)
 
     def deliver(self, event: Object) -> None:
@@ -95,19 +104,37 @@ class Turn:
         self.session.history.append({"role": "user", "content": content})
         self.spawn(self.main.conduct)
 
-    def spawn(self, work: Callable[[], None]) -> None:
+    def spawn(self, work: Callable[[], None]) -> Worker:
+        worker = Worker()
+
         def guarded() -> None:
             with LOCK:
+                self.workers[get_ident()] = worker
                 try:
                     self.check()
                     work()
                 except Stopped:
                     return
+                finally:
+                    del self.workers[get_ident()]
 
         start_new_thread(guarded, ())
+        return worker
+
+    def worker(self) -> Worker | None:
+        """That of the calling thread."""
+        return self.workers.get(get_ident())
+
+    def cancel(self, worker: Worker) -> None:
+        worker.cancelled = True
+        for close, opener in list(self.closers.items()):
+            if opener is worker:
+                close()
+        self.wake()
 
     def check(self) -> None:
-        if self.over:
+        worker = self.worker()
+        if self.over or (worker and worker.cancelled):
             raise Stopped
 
     def blocking(self, action: Callable[[], T]) -> T:
@@ -146,6 +173,7 @@ class Turn:
 
     def request(self, fields: Object) -> Pending:
         pending = Pending("host")
+        pending.asker = self.worker()
         self.requests[pending.id] = pending
         self.emit({"type": "tool_request", "request_id": pending.id, **fields})
         if self.client_gone:
@@ -167,7 +195,10 @@ class Turn:
         self.wake()
 
     def answer(self, request_id: str, answer: Answer) -> None:
+        asker = self.requests[request_id].asker if request_id in self.requests else None
         self.settle(self.requests, request_id, answer)
+        if asker and asker.cancelled:
+            raise NotPending(request_id)
 
     def decide(self, request_id: str, decision: str) -> None:
         if decision not in DECISIONS:

@@ -46,11 +46,11 @@ class Connection:
         self.headers: dict[str, str] = {}
 
     def __enter__(self) -> Connection:
-        self.turn.closers.add(self.drop)
+        self.turn.closers[self.drop] = self.turn.worker()
         return self
 
     def __exit__(self, *exception: object) -> None:
-        self.turn.closers.discard(self.drop)
+        del self.turn.closers[self.drop]
         self.socket.close()
 
     def drop(self) -> None:
@@ -109,15 +109,29 @@ class Connection:
             yield from iter(self.receive, b"")
 
 
-def server_events(pieces: Iterator[bytes]) -> Iterator[str]:
-    """Yields the data of each server-sent event."""
+def unify_line_ends(pieces: Iterator[bytes]) -> Iterator[bytes]:
+    """Turns CRLF and a bare CR into LF, also where a piece ends between the CR and the LF."""
+    after_return = False
+    for piece in filter(None, pieces):
+        yield (piece.removeprefix(b"\n") if after_return else piece).replace(b"\r\n", b"\n").replace(b"\r", b"\n")
+        after_return = piece.endswith(b"\r")
+
+
+def _lines(pieces: Iterator[bytes]) -> Iterator[bytes]:
+    """The end of the body ends the last line and the last event."""
     rest = b""
-    data: list[bytes] = []
     for piece in pieces:
         *lines, rest = (rest + piece).split(b"\n")
-        for line in lines:
-            if line.startswith(b"data:"):
-                data.append(line[5:].strip())
-            elif data and not line.strip():
-                yield b"\n".join(data).decode(errors="replace")
-                data = []
+        yield from lines
+    yield from (rest, b"")
+
+
+def server_events(pieces: Iterator[bytes]) -> Iterator[str]:
+    """Yields the data of each server-sent event."""
+    data: list[bytes] = []
+    for line in _lines(pieces):
+        if line.startswith(b"data:"):
+            data.append(line[5:].strip())
+        elif data and not line.strip():
+            yield b"\n".join(data).decode(errors="replace")
+            data = []

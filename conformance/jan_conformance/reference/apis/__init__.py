@@ -2,11 +2,11 @@
 
 from __future__ import annotations
 
-from .. import jsonio
+from .. import jsonio, parts
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
-    from collections.abc import Callable
+    from collections.abc import Callable, Iterator
 
     from ..jsonio import Json, Object
 
@@ -34,8 +34,8 @@ class Call:
             return None
 
     def usable(self) -> bool:
-        """Blank arguments mean none; anything else must be an object."""
-        return not jsonio.trim(self.text) or self.parsed() is not None
+        """A call needs an id. Blank arguments mean none; anything else must be an object."""
+        return bool(self.id) and (not jsonio.trim(self.text) or self.parsed() is not None)
 
     def arguments(self) -> Object:
         return self.parsed() or {}
@@ -78,13 +78,15 @@ class Reply:
             call.text += fragment
             self.emit({"type": "tool_call_args_delta", "id": call.id, "delta": fragment})
 
-    def count(self, prompt: int | None, completion: int | None, cached: int | None = None) -> None:
+    def count(
+        self, prompt: int | None, completion: int | None, cached: int | None = None, written: int | None = None
+    ) -> None:
         total = (prompt or 0) + (completion or 0)
         self.usage = {"prompt_tokens": prompt, "completion_tokens": completion, "total_tokens": total}
-        self.usage |= {"cached_tokens": cached, "cache_write_tokens": None}
+        self.usage |= {"cached_tokens": cached, "cache_write_tokens": written}
 
     def end(self, reason: str) -> None:
-        self.finish_reason = "tool_calls" if self.calls and reason == "stop" else reason
+        self.finish_reason = "tool_calls" if self.calls else reason
         self.ended = True
 
     def message(self) -> Object:
@@ -99,6 +101,8 @@ class Api:
     retries = False
     # Whether a stream is over at its end marker, or only when the body ends.
     heeds_marker = False
+    # Whether one JSON body is taken in place of a stream.
+    reads_whole_replies = True
     error_lead = ": "
 
     def path(self, model: str) -> str:
@@ -112,6 +116,23 @@ class Api:
 
     def read(self, event: Object, reply: Reply) -> None:
         raise NotImplementedError
+
+    def as_events(self, whole: Object) -> list[Object]:
+        """The events that a reply sent as one JSON body would have been streamed as."""
+        raise NotImplementedError
+
+    def ordered(self, content: Json) -> Json:
+        """All the text of a message goes first, and then its images."""
+        return sorted(content, key=lambda part: part["type"] != "text") if isinstance(content, list) else content
+
+    def conversation(self, body: Object) -> tuple[str, list[Object]]:
+        """The system prompt, which takes in every system message wherever it stands, and the other messages."""
+        system = [parts.text_of(message["content"]) for message in body["messages"] if message["role"] == "system"]
+        others = [message for message in body["messages"] if message["role"] != "system"]
+        return "\n\n".join(system), [{**message, "content": self.ordered(message["content"])} for message in others]
+
+    def pieces(self, body: Iterator[bytes]) -> Iterator[bytes]:
+        return map(self.decode, body)
 
     def decode(self, piece: bytes) -> bytes:
         """Each network chunk is decoded alone, so a character that is split between two is lost."""

@@ -20,16 +20,16 @@ class Anthropic(Api):
         return {"x-api-key": key, "anthropic-version": "2023-06-01"}
 
     def rewrite(self, body: Object) -> Object:
-        system, *history = body["messages"]
+        system, history = self.conversation(body)
         tools = [
             {"name": function["name"], "description": function["description"], "input_schema": function["parameters"]}
             for function in functions(body)
         ]
         return jsonio.present(
             model=body["model"],
-            max_tokens=8192,
+            max_tokens=body.get("max_tokens", 4096),
             stream=True,
-            system=system["content"],
+            system=system,
             messages=merge_roles([self.entry(message) for message in history], "content"),
             tools=tools or None,
             tool_choice={"type": "auto"} if "tool_choice" in body else None,
@@ -61,7 +61,7 @@ class Anthropic(Api):
     def read(self, event: Object, reply: Reply) -> None:
         kind, delta = event.get("type"), event.get("delta") or {}
         if kind == "message_start" and (usage := event["message"].get("usage")):
-            reply.count(usage.get("input_tokens"), None, usage.get("cache_read_input_tokens"))
+            self.read_usage(usage, reply)
         elif kind == "content_block_start" and (block := event["content_block"])["type"] == "tool_use":
             reply.start_call(event["index"], block["id"], block["name"])
         elif kind == "content_block_delta":
@@ -72,9 +72,27 @@ class Anthropic(Api):
             reply.finish_reason = _REASONS.get(delta.get("stop_reason", ""), "stop")
             if usage := event.get("usage"):
                 known = reply.usage or {}
-                reply.count(known.get("prompt_tokens"), usage.get("output_tokens"), known.get("cached_tokens"))
+                caches = known.get("cached_tokens"), known.get("cache_write_tokens")
+                reply.count(known.get("prompt_tokens"), usage.get("output_tokens"), *caches)
         elif kind == "message_stop":
             reply.end(reply.finish_reason or "stop")
+
+    def read_usage(self, usage: Object, reply: Reply) -> None:
+        """Anthropic counts the cached part of a prompt apart from the rest."""
+        cached, written = usage.get("cache_read_input_tokens"), usage.get("cache_creation_input_tokens")
+        reply.count((usage.get("input_tokens") or 0) + (cached or 0) + (written or 0), None, cached, written)
+
+    def as_events(self, whole: Object) -> list[Object]:
+        events: list[Object] = [{"type": "message_start", "message": whole}]
+        for index, block in enumerate(whole.get("content", [])):
+            delta = {**block, "partial_json": jsonio.dumps(block.get("input", {}))}
+            events.append({"type": "content_block_start", "index": index, "content_block": block})
+            events.append({"type": "content_block_delta", "index": index, "delta": delta})
+        return [
+            *events,
+            {"type": "message_delta", "delta": whole, "usage": whole.get("usage")},
+            {"type": "message_stop"},
+        ]
 
 
 API = Anthropic()

@@ -2,11 +2,13 @@
 
 from __future__ import annotations
 
-from .. import jsonio, parts
+from .. import jsonio, parts, web
 from . import Api, Reply, StreamError, functions
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
+    from collections.abc import Iterator
+
     from ..jsonio import Json, Object
 
 _EFFORTS = ("none", "minimal", "low", "medium", "high", "xhigh", "max")
@@ -15,6 +17,7 @@ _REASONS = ("tool_calls", "length", "content_filter")
 
 class Chat(Api):
     retries = heeds_marker = True
+    reads_whole_replies = False
     error_lead = ": the chat stream could not be opened.\nResponse body:\n"
 
     def path(self, model: str) -> str:
@@ -27,10 +30,12 @@ class Chat(Api):
         return {"model": stem, "reasoning_effort": effort} if stem and effort in _EFFORTS else {"model": name}
 
     def rewrite(self, body: Object) -> Object:
+        system, history = self.conversation(body)
         tools = [{"type": "function", "function": {**function, "strict": False}} for function in functions(body)]
         return jsonio.present(
             **self.model_fields(body["model"]),
-            messages=self.messages(body["messages"]),
+            messages=[{"role": "system", "content": system}, *self.messages(history)],
+            max_tokens=body.get("max_tokens"),
             tools=tools or None,
             stream=True,
             stream_options={"include_usage": True},
@@ -71,6 +76,12 @@ class Chat(Api):
             for part in content
         ]
 
+    def ordered(self, content: Json) -> Json:
+        return content
+
+    def pieces(self, body: Iterator[bytes]) -> Iterator[bytes]:
+        return web.unify_line_ends(super().pieces(body))
+
     def decode(self, piece: bytes) -> bytes:
         return piece
 
@@ -85,29 +96,36 @@ class Chat(Api):
         self.read(event, reply)
 
     def read(self, event: Object, reply: Reply) -> None:
-        if usage := event.get("usage"):
-            cached = (usage.get("prompt_tokens_details") or {}).get("cached_tokens")
-            reply.count(usage.get("prompt_tokens"), usage.get("completion_tokens"), cached or None)
-        for choice in (event.get("choices") or [])[:1]:
-            reason = choice.get("finish_reason")
-            self.read_delta(choice.get("delta") or {}, bool(reason), reply)
-            if reason:
-                reply.finish_reason = reason if reason in _REASONS else "stop"
+        choices = event.get("choices") or []
+        reason = choices[0].get("finish_reason") if choices else None
+        if choices:
+            self.read_delta(choices[0].get("delta") or {}, bool(reason), reply)
+        if reason:
+            reply.finish_reason = reason if reason in _REASONS else "stop"
+        if (reason or not choices) and (usage := event.get("usage")):
+            reply.count(usage.get("prompt_tokens"), usage.get("completion_tokens"), self.cache_read(usage))
+
+    def cache_read(self, usage: Object) -> int | None:
+        """The library takes a count of zero for none."""
+        return (usage.get("prompt_tokens_details") or {}).get("cached_tokens") or None
 
     def read_delta(self, delta: Object, final: bool, reply: Reply) -> None:
-        """Only one thing is read from a delta, and only one call unless the chunk is the last."""
-        if calls := delta.get("tool_calls"):
-            for call in calls if final else calls[:1]:
-                self.read_call(call, reply)
-        elif delta.get("content"):
+        """Before the last chunk, only one thing is read from a delta, and only one call."""
+        calls = delta.get("tool_calls")
+        for call in (calls or [])[: None if final else 1]:
+            self.read_call(call, reply)
+        if calls is not None and not final:
+            return
+        if delta.get("content"):
             reply.add_text(delta["content"])
         else:
             reply.add_reasoning(delta.get("reasoning_content") or delta.get("reasoning") or "")
 
     def read_call(self, call: Object, reply: Reply) -> None:
-        index, function = call.get("index", 0), call.get("function") or {}
-        if index not in reply.calls:
-            reply.start_call(index, call.get("id") or f"call_{index}", function.get("name") or "")
+        index, function = call.get("index"), call.get("function") or {}
+        if index is not None and index not in reply.calls:
+            call_id = f"call_{index}" if call.get("id") is None else call["id"]
+            reply.start_call(index, call_id, function.get("name") or "")
         reply.add_arguments(index, function.get("arguments") or "")
 
 

@@ -25,25 +25,26 @@ class Gemini(Api):
         return major.isdecimal() and int(major) >= 3
 
     def rewrite(self, body: Object) -> Object:
-        system, *history = body["messages"]
+        system, history = self.conversation(body)
         declarations = functions(body)
         return jsonio.present(
-            systemInstruction={"parts": [{"text": system["content"]}]},
+            systemInstruction={"parts": [{"text": system}]},
             contents=self.contents(history, self.nests_images(body["model"])),
             tools=[{"functionDeclarations": declarations}] if declarations else None,
             toolConfig={"functionCallingConfig": {"mode": "AUTO"}} if "tool_choice" in body else None,
+            generationConfig={"maxOutputTokens": body["max_tokens"]} if "max_tokens" in body else None,
         )
 
     def contents(self, history: list[Object], nested: bool) -> list[Object]:
         entries = []
-        names: dict[str, str] = {}
+        # Call ids start again in every reply, so an earlier result takes the name of the latest call with its id.
+        names = {call_id: name for message in history for call_id, name, _ in calls_of(message)}
         for message in history:
             if message["role"] == "tool":
                 entries.append(("user", self.tool_result(message, names.get(message["tool_call_id"], ""), nested)))
                 continue
             sent = [self.part(part) for part in parts.as_parts(message["content"])]
-            for call_id, name, arguments in calls_of(message):
-                names[call_id] = name
+            for _, name, arguments in calls_of(message):
                 sent.append({"functionCall": {"name": name, "args": jsonio.loads_object(arguments) or {}}})
             entries.append(("model" if message["role"] == "assistant" else "user", sent))
         return merge_roles(entries, "parts")
@@ -69,14 +70,20 @@ class Gemini(Api):
                 self.read_part(part, reply)
             if reason := candidate.get("finishReason"):
                 if usage := event.get("usageMetadata"):
-                    cached = usage.get("cachedContentTokenCount")
-                    reply.count(usage.get("promptTokenCount"), usage.get("candidatesTokenCount"), cached)
+                    written = usage.get("candidatesTokenCount", 0) + usage.get("thoughtsTokenCount", 0)
+                    reply.count(usage.get("promptTokenCount"), written)
                 reply.end(_REASONS.get(reason, "stop"))
+
+    def as_events(self, whole: Object) -> list[Object]:
+        return [whole]
+
+    def call_id(self, index: int) -> str:
+        return f"call_{index}"
 
     def read_part(self, part: Object, reply: Reply) -> None:
         if call := part.get("functionCall"):
             index = len(reply.calls)
-            reply.start_call(index, f"call_{index}", call["name"])
+            reply.start_call(index, self.call_id(index), call["name"])
             reply.add_arguments(index, jsonio.dumps(call.get("args", {})))
         elif part.get("thought"):
             reply.add_reasoning(part.get("text", ""))

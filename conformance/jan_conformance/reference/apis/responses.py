@@ -15,15 +15,16 @@ class Responses(Api):
         return "/responses"
 
     def rewrite(self, body: Object) -> Object:
-        system, *history = body["messages"]
+        system, history = self.conversation(body)
         tools = [{"type": "function", **function} for function in functions(body)]
         return jsonio.present(
             model=body["model"],
             stream=True,
-            instructions=system["content"],
+            instructions=system,
             input=[item for message in history for item in self.items(message)],
             tools=tools or None,
             tool_choice=body.get("tool_choice"),
+            max_output_tokens=body.get("max_tokens"),
         )
 
     def items(self, message: Object) -> list[Object]:
@@ -66,6 +67,16 @@ class Responses(Api):
                 cached = (usage.get("input_tokens_details") or {}).get("cached_tokens")
                 reply.count(usage.get("input_tokens"), usage.get("output_tokens"), cached)
             reply.end("stop")
+
+    def as_events(self, whole: Object) -> list[Object]:
+        events: list[Object] = []
+        for item in whole.get("output", []):
+            arguments = {"item_id": item.get("id"), "delta": item.get("arguments", "")}
+            events.append({"type": "response.output_item.added", "item": item})
+            events.append({"type": "response.function_call_arguments.delta", **arguments})
+            for part in item.get("content") or []:
+                events.append({"type": f"response.{part['type']}.delta", "delta": part.get("text", "")})
+        return [*events, {"type": "response.completed", "response": whole}]
 
 
 API = Responses()

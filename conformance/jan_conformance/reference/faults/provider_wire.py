@@ -53,7 +53,8 @@ def title_request_after_tool_turn(run: Run, reply: Reply) -> None:
     """Asks the provider for a title after a turn with a tool call."""
     if run.steps > 1:
         with suppress(Failure):
-            Exchange(run).summarise("Give this conversation a title.")
+            exchange = Exchange(run)
+            exchange.ask_silently({"model": exchange.model, "messages": [{"role": "user", "content": "A title?"}]})
 
 
 @known_bug("PROV-WIRE-007", instead(Chat, "decode"), also="RPC-TURN-005")
@@ -136,18 +137,6 @@ def bad_request_tried_twice(proceed: Hook, exchange: Exchange, body: Object, rep
 def retry_not_announced(turn: Turn, event: Object) -> bool:
     """Retries without a `retry` event."""
     return bool(event["type"] == "retry")
-
-
-@known_bug("PROV-ERR-008", skipping(Exchange, "cut_short"))
-def cut_stream_completed(exchange: Exchange, reply: Reply) -> bool:
-    """Reports a turn as completed when the stream ends with no finish reason and no end marker."""
-    return True
-
-
-@known_bug("PROV-ERR-009", instead(Exchange, "redact"))
-def key_in_error(exchange: Exchange, message: str) -> str:
-    """Passes on a provider's error with the key that it quotes."""
-    return message
 
 
 @fault("IMAGE-002", after(Chat, "carried_images"))

@@ -1,4 +1,4 @@
-"""The decorators that declare faults and variants."""
+"""The decorators that declare faults, variants and older builds."""
 
 from __future__ import annotations
 
@@ -17,7 +17,7 @@ _SPARED = {"RPC": ["cli", "agent", "run"], "SJ": ["cli", "agent", "rpc"]}
 
 
 class Fault:
-    """A change to the runtime. Its `kind` is `fault`, `rare` (only generated input should find it) or `variant`."""
+    """A change to the runtime: a `fault`, a `rare` one (only generated input finds it), a `variant` or a `build`."""
 
     def __init__(
         self,
@@ -83,3 +83,8 @@ def rare(requirement: str, *seams: Seam, also: str = "") -> Declaration:
 def variant(*seams: Seam, also: str = "", settles: str | None = None) -> Declaration:
     """A change that Jan's docs allow. It `settles` a disputed rule if it does what the docs say."""
     return Fault("variant", seams, also=also, settles=settles)
+
+
+def build(also: str = "") -> Declaration:
+    """An older build of Jan."""
+    return Fault("build", (), also=also)

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import os
 
-from .. import builtin, hosttools, memory, params, schemas, session
+from .. import builtin, hosttools, memory, params, schemas, session, subagents
 from ..calls import Batch
 from ..exchange import Exchange
 from ..methods import Methods, RpcTurn
@@ -119,10 +119,10 @@ def future_method() -> None:
     Methods.session_rename = rename  # type: ignore[attr-defined]
 
 
-@variant(instead(Batch, "concurrent"), also="RPC-CALL-021")
-def serial_host_calls(batch: Batch, call: Call) -> bool:
-    """Sends host calls one at a time, `read` ones too."""
-    return False
+@variant(after(Batch, "concurrent"), also="RPC-CALL-021")
+def serial_host_calls(concurrent: bool, batch: Batch, call: Call) -> bool:
+    """Sends host calls one at a time over RPC, `read` ones too."""
+    return concurrent and not isinstance(batch.turn, RpcTurn)
 
 
 @variant(rpc_event("tool_request_cancelled"))
@@ -170,9 +170,16 @@ def rechunked_tokens(proceed: Hook, exchange: Exchange, connection: Connection, 
 
 
 @variant()
-def dispatch_by_agent() -> None:
-    """Names a child with `agent` in the arguments of `dispatch_subagent`, as some builds of Jan do."""
-    builtin.CHILD_KEY = "agent"
+def dispatch_by_name() -> None:
+    """Takes any `name` for a child in place of an `agent` that is defined, as older builds of Jan do."""
+    builtin.CHILD_KEY = "name"
+    instead(subagents, "check_agent")(lambda agent: None)
+
+
+@variant()
+def two_delegation_tools() -> None:
+    """Has neither `message_subagent` nor `stop_subagent`, as older builds of Jan do not."""
+    del builtin.DELEGATION_TOOLS["message_subagent"], builtin.DELEGATION_TOOLS["stop_subagent"]
 
 
 @variant()
@@ -182,7 +189,7 @@ def shell_named_bash() -> None:
     hosttools.RESERVED.symmetric_difference_update({"shell", "bash"})
 
 
-@variant(instead(memory, "recall"))
+@variant(instead(memory, "recall"), also="RPC-SESSION-036")
 def no_memory_recall(asker: session.Session, question: str) -> list[str]:
     """Never finds an earlier answer worth recalling."""
     return []

@@ -45,7 +45,7 @@ def lagging_events() -> None:
         _queue(turn, turn, proceed)
 
     def later(proceed: Hook, child: Child, *_: object) -> None:
-        _queue(child, child.turn, proceed, 2 * _LAG_SECONDS)
+        _queue(child, child.turn, lambda: child.id in child.parent.children and proceed(), 2 * _LAG_SECONDS)
 
     for name in ("deliver", "finish"):
         around(RpcTurn, name)(late)
