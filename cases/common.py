@@ -11,7 +11,6 @@ from jan_conformance.api import (
     RESPONSES,
     Child,
     Json,
-    Lab,
     Rpc,
     Session,
     Turn,
@@ -26,6 +25,7 @@ from jan_conformance.api import (
 MIB = 1 << 20
 HELLO = {"protocolVersion": 1, "clientInfo": {"name": "jan-conformance", "version": "1"}}
 APIS = {"chat": CHAT, "messages": MESSAGES, "responses": RESPONSES, "gemini": GEMINI}
+NATIVE_APIS = ["messages", "responses", "gemini"]
 UNKNOWN_SESSION = "7c1e5f0a-3b7d-4c52-9a64-0d2f8e6b1c93"
 MOVE = tool("move", capability="actuator")
 
@@ -76,9 +76,9 @@ def shares(total: int, cap: int) -> list[int]:
     return [(total + n) // count for n in range(count)]
 
 
-async def deny(jan: Lab, *globs: str) -> None:
-    """Put these patterns on the project's deny list, for sessions that start from now on."""
-    (await jan.store()).joinpath("agent.toml").write_text(f"[agent]\n\n[tools]\ndeny = {json.dumps(globs)}\n")
+def failed_calls(turn: Turn) -> list[str]:
+    """The ids of the calls whose `tool_result` is an error, sorted, since results come as the calls end."""
+    return sorted(str(event["id"]) for event in turn.events("tool_result") if event.get("is_error") is True)
 
 
 def saved(session: Session, marker: str) -> list[str]:

@@ -26,7 +26,7 @@ from jan_conformance.api import (
     text_part,
 )
 
-from .common import APIS, canonical, in_order
+from .common import APIS, NATIVE_APIS, canonical, in_order
 
 IMAGES = [[image(1)], [], [image(2, mime_type="image/jpeg"), image(3)]]
 """What each of three calls in one reply returns, after the text `result-<n>`."""
@@ -165,3 +165,14 @@ async def test_a_users_parts_keep_their_order(rpc: Rpc, model: Model) -> None:
 
     said = [message["content"] for message in model.last.body["messages"] if message["role"] == "user"]
     assert in_order(canonical(said), *markers) == markers
+
+
+@requirement("IMAGE-010", needs="RPC-TURN-007")
+@pytest.mark.parametrize("api", NATIVE_APIS)
+async def test_a_users_parts_keep_their_order_on_a_native_api(jan: Lab, model: Model, api: str) -> None:
+    session, picture = await (await Rpc.connect(jan, APIS[api])).start_session(model=APIS[api].model), image(1)
+    markers = ["first-text", picture.base64, "second-text"]
+
+    await session.run_turn([text_part("first-text"), picture.part, text_part("second-text")])
+
+    assert in_order(canonical(model.last.body), *markers) == markers

@@ -97,7 +97,7 @@ async def test_tokens_join_to_the_streamed_text(jan: Lab, model: Model, api: str
     assert turn.text == "".join(deltas)
 
 
-@requirement("PROV-WIRE-007", needs="RPC-TURN-005")
+@requirement("PROV-WIRE-013", needs="RPC-TURN-005")
 async def test_a_character_split_between_chunks_stays_whole(rpc: Rpc, model: Model) -> None:
     model.reply("before ", split_text("a😀b", held := hold()), " after")
     turn = await (await rpc.start_session()).start_turn()

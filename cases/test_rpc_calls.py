@@ -17,7 +17,8 @@ from jan_conformance.api import (
     tool,
 )
 
-from .common import APIS, MOVE, calling, canonical, deny, spec_names
+from .common import APIS, MOVE, calling, canonical, spec_names
+from .project import deny
 
 ARGUMENTS: list[Json] = [
     {},

@@ -151,7 +151,7 @@ async def test_batches_blank_lines_and_crlf(rpc: Rpc) -> None:
     assert await rpc.answers_to(line(rpc.frame("session/list", {})) + b"\r") == [ACCEPTED], "for a line ending in CRLF"
 
 
-@requirement("RPC-FRAMING-013", heavy=True)
+@requirement("RPC-FRAMING-013", "RPC-FRAMING-018", heavy=True)
 async def test_a_client_that_stops_reading_still_gets_the_outcome(rpc: Rpc, model: Model) -> None:
     start, end, deltas = hold(), hold(), [f"{n:05d} " for n in range(20_000)]
     model.reply(start, *deltas, end)
@@ -167,7 +167,10 @@ async def test_a_client_that_stops_reading_still_gets_the_outcome(rpc: Rpc, mode
     await turn.ended()
     if turn.stop_reason == "completed" and turn.text.split() == "".join(deltas).split():
         raise NotSeen("the turn delivered all of its text, so nothing overflowed")
-    assert turn.stop_reason == "error", "the outcome of a turn that lost text"
+    with rpc.lab.checking("RPC-FRAMING-013"):
+        assert turn.stop_reason == "error", "the outcome of a turn that lost text"
+    with rpc.lab.checking("RPC-FRAMING-018"):
+        assert "overloaded" in str(turn.error)
 
 
 @requirement("RPC-FRAMING-014", needs="RPC-SESSION-030")

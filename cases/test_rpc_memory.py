@@ -15,8 +15,12 @@ async def tell(rpc: Rpc, topic: str, **options: object) -> None:
 
 async def recalls(rpc: Rpc, topic: str, **options: object) -> bool:
     """Whether a new session that asks about `topic` is sent the earlier answer."""
-    await (await rpc.start_session(**options)).run_turn(f"Tell me the {topic} lantern password again.")
-    return rpc.lab.model.last.mentions(f"code{topic}7741")
+    return await is_sent_the_answer(await rpc.start_session(**options), topic)
+
+
+async def is_sent_the_answer(session: Session, topic: str) -> bool:
+    await session.run_turn(f"Tell me the {topic} lantern password again.")
+    return session.rpc.lab.model.last.mentions(f"code{topic}7741")
 
 
 async def show_recall(rpc: Rpc) -> None:
@@ -80,3 +84,22 @@ async def test_a_fork_of_an_ephemeral_session_saves_no_thread(rpc: Rpc) -> None:
     await rpc.close()
 
     assert saved(fork, "keep-this-secret") + saved(fork, fork.id) == []
+
+
+@requirement("RPC-SESSION-033", needs=["RPC-TURN-007", "RPC-SESSION-022"])
+async def test_an_ephemeral_session_stays_outside_recall_when_it_is_rebuilt(rpc: Rpc) -> None:
+    await show_recall(rpc)
+    session = await rpc.start_session(ephemeral=True)
+
+    await session.call("session/model/set", model=CHAT.model)
+    fork = await session.fork()
+
+    assert not await is_sent_the_answer(session, "heron"), "no recalled answer after session/model/set"
+    assert not await is_sent_the_answer(fork, "heron"), "no recalled answer in the fork"
+
+
+@requirement("RPC-SESSION-036", needs="RPC-TURN-007")
+async def test_an_ordinary_session_recalls_an_earlier_answer(rpc: Rpc) -> None:
+    await tell(rpc, "heron", ephemeral=False)
+
+    assert await recalls(rpc, "heron", ephemeral=False), "the earlier session's answer in the request"

@@ -17,7 +17,8 @@ from jan_conformance.api import (
     requirement,
 )
 
-from .common import APIS, HISTORY, deny, make_history, remembered
+from .common import APIS, HISTORY, make_history, remembered
+from .project import deny, write_settings
 
 SYSTEM_PROMPT = (
     'You are {name}, a "lighthouse" keeper.\n\n  - Answer in ünïcode 灯台.\n  - Keep C:\\logs and <b>100%</b>.'
@@ -245,3 +246,14 @@ async def test_the_list_names_each_open_session_once(rpc: Rpc) -> None:
     if await archived.request("session/resume") == ACCEPTED:
         sessions.append(archived)  # That it is still open breaks another rule.
     assert sorted(listed) == sorted(session.id for session in sessions)
+
+
+@requirement("RPC-SESSION-031", needs="RPC-SESSION-022")
+async def test_broken_settings_refuse_a_fork_and_keep_the_session(rpc: Rpc) -> None:
+    session = await rpc.start_session()
+    await session.fork()
+
+    await write_settings(rpc.lab, "this is = = not TOML [")
+
+    assert await session.request("session/fork") == INVALID_PARAMS
+    assert (await session.call("session/resume"))["sessionId"] == session.id

@@ -2,7 +2,7 @@
 
 import pytest
 
-from jan_conformance.api import Lab, NotSeen, Rpc, http_error, reader, requirement
+from jan_conformance.api import Lab, Model, NotSeen, Rpc, hold, http_error, reader, requirement
 
 from .common import calling, waiting_turn
 
@@ -55,3 +55,18 @@ async def test_an_open_prompt_is_not_granted(rpc: Rpc) -> None:
     await rpc.close()
 
     assert turn.requests == []
+
+
+@requirement("RPC-SHUTDOWN-006", needs=["RPC-SHUTDOWN-001", "RPC-TURN-005"])
+async def test_closing_stdin_interrupts_a_long_reply(rpc: Rpc, model: Model) -> None:
+    model.reply("It begins. ", more := hold(), *(f"{n:04d} " for n in range(1000)), hold())
+    turn = await (await rpc.start_session()).start_turn()
+    await turn.event("token")
+
+    more.release()
+    await rpc.fence()
+    status = await rpc.close()
+
+    assert status == 0, "the exit status"
+    if "overloaded" not in str(turn.error):
+        assert turn.stop_reason == "interrupted", "the stopReason of turn/completed"

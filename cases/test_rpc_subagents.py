@@ -14,15 +14,14 @@ from jan_conformance.api import (
     call,
     dispatch,
     hold,
-    reader,
     requirement,
 )
 
-from .common import MOVE, among
+from .common import among
+from .subagents import HOST_ONLY, beyond_the_host, wrapped
 
 DELEGATION = {"dispatch_subagent", "list_subagents"}
 LATER_DELEGATION = {"message_subagent", "stop_subagent"}
-HOST_ONLY: Json = {"tools": [reader("look"), MOVE], "builtins": False, "subagents": True}
 each_order = pytest.mark.parametrize("order", ["any", "parent-first", "child-first"])
 
 
@@ -50,15 +49,6 @@ async def delegate(rpc: Rpc, order: str = "any", **options: object) -> tuple[Tur
     await turn.serve("hosts-answer")
     await turn.completed()
     return turn, child
-
-
-def wrapped(turn: Turn, tag: str) -> list[Json]:
-    """The `subagent` events that hold an event of this type."""
-    return [outer for outer in turn.events("subagent") if outer["event"].get("type") == tag]
-
-
-def beyond_the_host(names: list[str]) -> set[str]:
-    return {name for name in names if not among([name], "look", "move")}
 
 
 @requirement("RPC-SUBAGENT-001", needs="RPC-TURN-007")

@@ -20,7 +20,8 @@ from jan_conformance.api import (
     tool,
 )
 
-from .common import FLAWS, MOVE, among, canonical, deny, function, spec_names
+from .common import FLAWS, MOVE, among, canonical, function, spec_names
+from .project import deny
 
 GOOD = [reader("look"), MOVE, tool("plain")]
 SCHEMA = {

@@ -19,6 +19,8 @@ from jan_conformance.api import (
     reader,
     requirement,
     text_part,
+    user,
+    user_parts,
 )
 
 from .common import APIS, calling, in_order
@@ -222,3 +224,12 @@ async def test_accepted_steering_is_never_lost(rpc: Rpc, model: Model) -> None:
     await session.run_turn()
 
     assert any(request.mentions("go-left") for request in model.requests), "the text in a request to the model"
+
+
+@requirement("RPC-TURN-024", needs="RPC-TURN-007")
+async def test_a_stream_json_record_is_no_input(rpc: Rpc) -> None:
+    session, part = await rpc.start_session(), text_part("hello")
+    await session.run_turn([part])
+
+    for record in (user_parts(part), user("hello")):
+        assert await session.request("turn/start", input=record) == INVALID_PARAMS, f"for {record}"

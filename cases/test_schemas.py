@@ -8,6 +8,12 @@ from jan_conformance.api import METHOD_NOT_FOUND, Json, Lab, Output, Rpc, Run, S
 
 RPC_SECTIONS = {"protocol_version", "envelope", "requests", "notifications", "events"}
 STREAM_ONLY = {"init", "result", "permission_decision", "input_error"}
+FIRST_EVENTS = {
+    *("token", "reasoning", "step", "turn_usage", "messages_updated", "notice", "done", "error"),
+    *("tool_call_started", "tool_call_args_delta", "tool_call", "tool_output_delta", "tool_result"),
+    *("subagent_start", "subagent_queued", "subagent_end", "subagent_plan", "subagent", "monitors", "parked"),
+    *("permission_request", "ask_request", "ask_resolved", "todo_update"),
+}
 BOTH_SCHEMAS = ["SCHEMA-001", "SCHEMA-002", "RPC-SCHEMA-001"]
 each_command = pytest.mark.parametrize("command", ["schema", "rpc-schema"])
 
@@ -81,6 +87,11 @@ async def test_both_schemas_list_the_same_events(jan: Lab) -> None:
 async def test_four_records_belong_to_stream_json_alone(jan: Lab) -> None:
     assert STREAM_ONLY - jan.schemas.output.tags == set(), "records missing from `output` in schema"
     assert STREAM_ONLY & event_tags(jan) == set(), "records of stream-json among `events` in rpc-schema"
+
+
+@requirement("SCHEMA-013", needs=["SCHEMA-001", "SCHEMA-002"])
+async def test_no_event_type_has_been_removed(jan: Lab) -> None:
+    assert FIRST_EVENTS - jan.schemas.stream_events.tags == set(), "event types missing from $defs/StreamEvent"
 
 
 @requirement("RPC-SCHEMA-001", "SCHEMA-004")

@@ -14,7 +14,8 @@ from jan_conformance.api import (
     tool,
 )
 
-from .common import MOVE, deny, function
+from .common import MOVE, function
+from .project import deny
 
 JOINTS = {
     "type": "object",
@@ -142,3 +143,24 @@ async def test_both_transports_name_the_same_caps(jan: Lab, rpc: Rpc) -> None:
     caps = await (await Run.start(jan)).caps()
 
     assert rpc.hello.get("input_content_parts") == caps
+
+
+@requirement("SJ-INIT-011")
+async def test_init_and_result_name_one_model(jan: Lab, model: Model) -> None:
+    await jan.configure(SECOND)
+    model.reply("ok")
+    model.reply(http_error("refused"))
+
+    for name in (f"{SECOND.id}/{SECOND.model}", SECOND.model):
+        run = await Run.start(jan, model=name, duplex=False)
+
+        assert (await run.ended())["model"] == (await run.init())["model"]
+
+
+@requirement("PROV-REC-011", needs="SJ-INIT-001")
+async def test_provenance_has_the_whole_session_id(jan: Lab) -> None:
+    run = await Run.start(jan)
+
+    record = await run.record("request_provenance", ["provenance"])
+
+    assert record.get("session_id") == (await run.init())["session_id"]

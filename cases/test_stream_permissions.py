@@ -170,3 +170,22 @@ async def test_a_prompt_takes_one_decision(jan: Lab, model: Model) -> None:
 
     again = {f"{decision} after allow_once": allowed.answer(decision) for decision in ("deny", "allow_once")}
     assert await run.accepted_among(again) == [], "decisions that get no input_error"
+
+
+@requirement("SJ-PERM-005", needs="SJ-PERM-002")
+async def test_an_approval_after_a_denial_runs_nothing(jan: Lab, model: Model) -> None:
+    model.reply(write("denied.txt"))
+    model.reply(call("move"))
+    model.reply(held := hold(), "ok")
+    run = await Run.start(jan, "--safe", tools=[MOVE])
+
+    for _ in range(2):
+        prompt = await run.prompt()
+        await run.refusals_of(prompt.answer("deny"), prompt.answer("allow_once"))
+    await run.reaches(held)
+    await run.refusals_of(*(prompt.answer("allow_once") for prompt in run.prompts))
+    held.release()
+    await run.serve()
+
+    assert written(jan) == [], "the files written"
+    assert run.requests == [], "host calls"

@@ -1,0 +1,79 @@
+"""Host tools beside Jan's own and an MCP server's, and calls of tools that the session does not offer."""
+
+import json
+import sys
+from pathlib import Path
+
+import anyio
+
+from jan_conformance.api import (
+    ACCEPTED,
+    INVALID_TOOLS,
+    Lab,
+    Model,
+    NotSeen,
+    Rpc,
+    Session,
+    call,
+    reader,
+    requirement,
+    tool,
+)
+
+POLL_SECONDS = 0.05
+
+
+def add_mcp_server(jan: Lab) -> Path:
+    """Configure `mcp_server.py`. It connects as soon as the returned file exists."""
+    data = Path(jan.env["JAN_DATA_FOLDER"])
+    args = ["-I", "-S", str(Path(__file__).with_name("mcp_server.py")), str(data / "connect")]
+    server = {"command": sys.executable, "args": args, "env": {}, "active": True}
+    (data / "mcp_config.json").write_text(json.dumps({"mcpServers": {"stub-mcp": server}}))
+    return data / "connect"
+
+
+async def servers_tool(session: Session) -> str:
+    """The name under which the server's `probe` is listed. Nothing announces that it has connected, so this polls."""
+    for _ in range(int(session.rpc.lab.worker.deadlines.seconds() / 2 / POLL_SECONDS)):
+        for name in map(str, (await session.call("session/tools/get"))["tools"]):
+            if name.endswith("probe") and not name.startswith("host__"):
+                return name
+        await anyio.sleep(POLL_SECONDS)
+    raise NotSeen("the MCP server's tool was never listed")
+
+
+@requirement("RPC-TOOLS-021")
+async def test_a_new_session_lists_an_mcp_servers_tools(jan: Lab) -> None:
+    connect = add_mcp_server(jan)
+
+    session = await (await Rpc.connect(jan)).start_session()
+
+    connect.touch()
+    assert await servers_tool(session) in session.started["tools"]
+
+
+@requirement("RPC-TOOLS-023", needs="RPC-CALL-004")
+async def test_a_host_tool_and_an_mcp_tool_may_share_a_name(jan: Lab, model: Model) -> None:
+    add_mcp_server(jan).touch()
+    session = await (await Rpc.connect(jan)).start_session(tools=[reader("probe")])
+    servers = await servers_tool(session)
+    model.reply(to_host := call("host__probe"))
+    model.reply(to_server := call(servers))
+
+    turn = await session.serve_turn("hello", "hosts-answer")
+
+    assert {"host__probe", servers} <= set(model.last.tool_names)
+    assert len(turn.requests) == 1, "the calls that reach the host"
+    assert "hosts-answer" in str(model.last.tool_result(to_host))
+    assert "servers-answer-1" in str(model.last.tool_result(to_server)), "the answer to the server's first call"
+
+
+@requirement("RPC-TOOLS-022", needs="RPC-TOOLS-015")
+async def test_the_shell_tools_name_is_reserved(rpc: Rpc) -> None:
+    names = [name for name in (await rpc.start_session()).started["tools"] if name in ("shell", "bash")]
+    if not names:
+        raise NotSeen("the session lists no shell tool")
+
+    for name in names:
+        assert await rpc.request_session(tools=[tool(f"{name}_of_mine")]) == ACCEPTED
+        assert await rpc.request_session(tools=[tool(name)]) == INVALID_TOOLS, f"for {name}"
