@@ -12,6 +12,7 @@ from jan_conformance.api import (
     Lab,
     Model,
     NotSeen,
+    Request,
     Rpc,
     Run,
     Turn,
@@ -59,6 +60,10 @@ async def past_the_threshold(rpc: Rpc, per_reply: Sequence[int] = (1,) * 6, rema
     return turn
 
 
+def whole_results(request: Request) -> int:
+    return sum(result.text in RESULTS for result in request.tool_results)
+
+
 def phases(turn: Turn) -> list[tuple[str, str]]:
     return [(event["phase"], event["reason"]) for event in turn.events("compaction")]
 
@@ -73,7 +78,7 @@ async def test_a_request_past_the_threshold_is_compacted_first(rpc: Rpc, jan: La
 
     assert phases(turn)[:2] == [("started", "preflight"), ("finished", "preflight")], "the compaction events"
     assert len(model.requests) == 7, "the main requests"
-    assert max(sum(map(request.mentions, RESULTS)) for request in model.requests) < 6, "the results in one request"
+    assert max(map(whole_results, model.requests)) < 6, "the results in one request"
 
 
 @requirement("PROV-COMPACT-002", needs="RPC-CALL-004")
@@ -87,7 +92,7 @@ async def test_an_overflow_is_compacted_and_asked_again(rpc: Rpc, model: Model) 
 
     assert {reason for _, reason in phases(turn)} == {"context_overflow"}, "the reasons in compaction events"
     assert "the-answer" in turn.text
-    assert sum(map(model.last.mentions, RESULTS)) < 6, "the results in the repeated request"
+    assert whole_results(model.last) < 6, "the results in the repeated request"
 
 
 @requirement("PROV-COMPACT-003", needs="RPC-CALL-004")

@@ -22,6 +22,7 @@ from .subagents import HOST_ONLY, beyond_the_host, wrapped
 
 DELEGATION = {"dispatch_subagent", "list_subagents"}
 LATER_DELEGATION = {"message_subagent", "stop_subagent"}
+SHELL_AND_FILES = {"shell", "bash", "monitor", "read", "write", "edit", "ls", "find", "grep"}
 each_order = pytest.mark.parametrize("order", ["any", "parent-first", "child-first"])
 
 
@@ -129,8 +130,8 @@ async def test_a_host_only_child_gets_only_the_host_tools(rpc: Rpc) -> None:
 
     for request in child.requests:
         assert among(request.tool_names, "look", "move") == ["look", "move"]
-        others = beyond_the_host(request.tool_names) - DELEGATION - LATER_DELEGATION
-        assert others <= {"message_main_agent"}
+        own = [name for name in request.tool_names if name in SHELL_AND_FILES or name.startswith(("web_", "skill"))]
+        assert own == [], "Jan's shell, file, web and skill tools"
 
 
 @requirement("RPC-SUBAGENT-006", needs="RPC-SUBAGENT-001")

@@ -2,6 +2,7 @@
 
 import hashlib
 import re
+from typing import Any
 
 import pytest
 
@@ -278,6 +279,23 @@ async def test_empty_names_control_characters_and_too_many_tools_are_refused(rpc
 
     assert await rpc.request_session(tools=many) == INVALID_TOOLS, "for 129 tools"
     assert len((await rpc.start_session(tools=many[:128])).started["toolSpecs"]) == 128
+
+
+@requirement("RPC-TOOLS-018")
+async def test_a_misshapen_declaration_is_refused(rpc: Rpc) -> None:
+    entries: list[Any] = ["faulty", 7, None, {}, {"name": 7}, {"name": None}, tool("faulty", description=7)]
+
+    await assert_refused(rpc, *([entry] for entry in entries))
+
+
+@requirement("RPC-TOOLS-019", "RPC-TOOLS-020")
+async def test_a_name_and_a_description_are_trimmed(rpc: Rpc, jan: Lab) -> None:
+    session = await rpc.start_session(tools=[tool(" look\t", description="  Look around.\n")], builtins=False)
+    spec = function(session.started["toolSpecs"][0])
+
+    with jan.checking("RPC-TOOLS-020"):
+        assert spec.get("description") == "Look around."
+    assert among([spec.get("name")], "look") == ["look"], "the advertised name, without its prefix"
 
 
 @requirement("RPC-TOOLS-019")

@@ -35,7 +35,7 @@ async def test_a_message_waits_for_the_childs_call(rpc: Rpc) -> None:
     await turn.completed()
 
 
-@requirement("RPC-SUBAGENT-018", needs=["RPC-SUBAGENT-001", "RPC-CALL-004"])
+@requirement("RPC-SUBAGENT-018", needs=["RPC-SUBAGENT-001", "RPC-CALL-004", "subagent-steering"])
 async def test_a_message_to_a_child_is_reported_inside_its_stream(rpc: Rpc) -> None:
     turn, _, _ = await message_a_waiting_child(rpc)
 

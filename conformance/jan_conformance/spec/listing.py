@@ -9,6 +9,7 @@ from collections import Counter
 from collections.abc import Iterable, Sequence
 
 from jan_conformance.spec.catalogue import LEVELS, Catalogue, Dispute, Level, Requirement, UnknownRequirement, catalogue
+from jan_conformance.spec.features import FEATURES, Feature
 
 _WIDTH = 100
 
@@ -97,7 +98,15 @@ A *retired* rule turned out to be wrong. It has no case and keeps its id, and se
 Jan's source is read to break these rules. The suite checks what the docs or good practice say, at level `advisory`, so
 expect them to fail on a real binary without failing the gate.
 
-{disputes}"""
+{disputes}
+
+## Features
+
+Every build of Jan reports protocol version 1, so a run looks for each of these features once. A build that lacks one
+which the docs promise fails a single rule, and the rules that need the feature are blocked by it. Without any other
+feature, those rules are untested and the verdict is unaffected.
+
+{features}"""
 
 
 def table(requirements: Iterable[Requirement]) -> str:
@@ -159,11 +168,26 @@ def markdown(catalogue: Catalogue) -> str:
         count=len(catalogue),
         levels=_grid(("Level", "Meaning", "Rules"), levels),
         disputes=_grid(("Id", "The docs or good practice", "The source"), disputes),
+        features=_grid(("Feature", "Shown by", "Its absence fails", "Needed by"), map(_feature_row, FEATURES.values())),
     )
     areas: dict[str, list[Requirement]] = {}
     for requirement in catalogue:
         areas.setdefault(requirement.area, []).append(requirement)
     return "\n\n".join([introduction, *(_section(area, members) for area, members in areas.items())]) + "\n"
+
+
+def _feature_row(feature: Feature) -> tuple[str, ...]:
+    needed_by = list(feature.needed_by)
+    if feature.methods:
+        needed_by.append("every case that calls " + _either(feature.methods))
+    if feature.session_params:
+        needed_by.append("every case that starts a session with " + _either(feature.session_params))
+    return f"`{feature.name}`", feature.sign, feature.rule or "nothing", ", ".join(needed_by)
+
+
+def _either(names: Sequence[str]) -> str:
+    *others, last = (f"`{name}`" for name in names)
+    return f"{', '.join(others)} or {last}" if others else last
 
 
 def _source_side(dispute: Dispute) -> str:

@@ -5,7 +5,6 @@ from __future__ import annotations
 from jan_conformance.harness.lab import Lab
 from jan_conformance.harness.outcomes import Mismatch
 from jan_conformance.judge.basics.registry import basic
-from jan_conformance.spec.catalogue import catalogue
 from jan_conformance.spec.features import FEATURES, Feature
 
 
@@ -21,5 +20,5 @@ def _register(feature: Feature, rule: str) -> None:
 
 
 for _feature in FEATURES.values():
-    if _feature.rule and _feature.rule in catalogue():
+    if _feature.rule:
         _register(_feature, _feature.rule)
