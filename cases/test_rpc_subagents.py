@@ -63,7 +63,7 @@ async def test_host_only_delegation_adds_only_subagent_tools(rpc: Rpc, model: Mo
         assert beyond_the_host(names) - LATER_DELEGATION == DELEGATION
 
 
-@requirement("RPC-SUBAGENT-002", needs="RPC-TURN-007")
+@requirement("RPC-SUBAGENT-002", needs=["RPC-TURN-007", "session-options"])
 async def test_subagents_follow_builtins_unless_told(rpc: Rpc, model: Model) -> None:
     variants: list[tuple[Json, bool]] = [({}, True), ({"builtins": True}, True), ({"builtins": False}, False)]
     variants += [({"subagents": False}, False), ({"builtins": False, "subagents": False}, False)]

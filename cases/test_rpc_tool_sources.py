@@ -42,7 +42,7 @@ async def servers_tool(session: Session) -> str:
     raise NotSeen("the MCP server's tool was never listed")
 
 
-@requirement("RPC-TOOLS-021")
+@requirement("RPC-TOOLS-021", needs="host-tools")
 async def test_a_new_session_lists_an_mcp_servers_tools(jan: Lab) -> None:
     connect = add_mcp_server(jan)
 
@@ -68,7 +68,7 @@ async def test_a_host_tool_and_an_mcp_tool_may_share_a_name(jan: Lab, model: Mod
     assert "servers-answer-1" in str(model.last.tool_result(to_server)), "the answer to the server's first call"
 
 
-@requirement("RPC-TOOLS-022", needs="RPC-TOOLS-015")
+@requirement("RPC-TOOLS-022", needs=["RPC-TOOLS-015", "host-tools"])
 async def test_the_shell_tools_name_is_reserved(rpc: Rpc) -> None:
     names = [name for name in (await rpc.start_session()).started["tools"] if name in ("shell", "bash")]
     if not names:

@@ -111,7 +111,7 @@ async def test_builtins_stay_off_when_the_tools_are_set_or_the_session_is_reset(
         assert [name for name in listed if not among([name], "look", "move", "plain")] == []
 
 
-@requirement("RPC-TOOLS-004", needs="RPC-TURN-007")
+@requirement("RPC-TOOLS-004", needs=["RPC-TURN-007", "host-tools"])
 async def test_builtin_tools_are_offered_by_default(rpc: Rpc, model: Model) -> None:
     variants: list[Json] = [{}, {"tools": GOOD}, {"builtins": True}, {"permissions": "host"}, {"systemPrompt": "Hi."}]
 
@@ -241,7 +241,7 @@ async def test_only_the_name_is_required(rpc: Rpc) -> None:
         assert among(reply.result["tools"], "look") == ["look"], f"for {declaration}"
 
 
-@requirement("RPC-TOOLS-016")
+@requirement("RPC-TOOLS-016", needs="host-tools")
 async def test_host_names_collide_with_nothing(rpc: Rpc) -> None:
     own = (await rpc.start_session()).started["tools"]
     mapped = "a_b_" + hashlib.sha256(b"a.b").hexdigest()[:8]

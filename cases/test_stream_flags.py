@@ -53,14 +53,14 @@ async def test_stream_json_input_needs_stream_json_output(jan: Lab, output: str)
     await assert_refused(jan, "--output-format", output, "--input-format", "stream-json")
 
 
-@requirement("SJ-FRAME-005", needs="SJ-CALL-001")
+@requirement("SJ-FRAME-005", needs=["SJ-CALL-001", "host-tools"])
 async def test_the_host_gate_needs_host_tools(jan: Lab) -> None:
     await assert_accepted(jan, "--host-gate", *host_tools(jan, reader("look")))
 
     await assert_refused(jan, "--host-gate", *DUPLEX)
 
 
-@requirement("SJ-CALL-018", needs="SJ-CALL-001")
+@requirement("SJ-CALL-018", needs=["SJ-CALL-001", "host-tools"])
 async def test_a_bad_tool_name_stops_the_run_before_it_asks(jan: Lab, model: Model) -> None:
     await assert_accepted(jan, *host_tools(jan, reader("look"), tool("move")))
     model.clear()

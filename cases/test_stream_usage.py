@@ -16,7 +16,7 @@ async def total(jan: Lab, api: str, *reports: Step) -> Json:
     for n, report in enumerate(reports[:-1]):
         jan.model.reply(call("look", {"n": n}), report)
     jan.model.reply("done", reports[-1])
-    run = await Run.start(jan, model=APIS[api].model, tools=[LOOK])
+    run = await Run.start(jan, model=APIS[api].model, tools=[LOOK] if reports[1:] else None)
     await run.serve()
     summed: Json = (await run.succeeded())["usage"]
     return summed
