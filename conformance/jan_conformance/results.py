@@ -41,9 +41,9 @@ class TraceLine:
     detail: str = ""
     """The few values that tell this step from its neighbours."""
     body: str = ""
-    """The start of the raw frame."""
+    """The raw frame, or its start. For a long offending frame, also the parts that the failure names."""
     cut_bytes: int = 0
-    """How much of the frame `body` leaves out."""
+    """How much of the frame comes after `body`."""
     skipped: int = 0
     """How many steps just before this one are left out."""
     offending: bool = False
@@ -84,13 +84,24 @@ class Failure:
     trace: list[TraceLine] = field(default_factory=list)
     """Empty for a monitor's finding that an earlier case has already shown in full."""
     stderr: str = ""
-    """The tail of the binary's stderr."""
+    """The start and the end of the binary's stderr."""
     example: dict[str, Any] | None = None
     """For generated input: `{"case": id, "input": ...}`, the shrunk input that `--replay FILE` runs again."""
     example_text: str = ""
     """That input, or those steps, for a person to read."""
     party: Literal["binary", "client"] = "binary"
     """Who broke the rule."""
+
+
+@dataclass(frozen=True)
+class Evidence:
+    """What a rule's pass rests on in one case."""
+
+    steps: list[TraceLine]
+    judged: list[int] = field(default_factory=list)
+    """The positions in `steps` of the frames that were checked. The other steps prompted them."""
+    assertions: list[str] = field(default_factory=list)
+    """The case's last assertions on them, as source lines."""
 
 
 @dataclass(frozen=True)
@@ -115,6 +126,8 @@ class CaseResult:
     """How often each kind of input, flaw or step was reached."""
     transcript: str = ""
     """The case's last steps, one a line and without raw frames, as `outline` gives them."""
+    evidence: dict[str, Evidence] = field(default_factory=dict)
+    """By requirement. A report keeps it for one case of each rule that passed."""
     own: bool = False
     """The user wrote it, or it tests the user's tools. It gates the run, and has no part in the verdict."""
     in_profile: bool = True
@@ -180,6 +193,8 @@ class RunInfo:
     """Methods in the binary's `rpc-schema` that the catalogue does not know yet."""
     pytest_args: list[str] = field(default_factory=list)
     """The pytest arguments that choose the cases."""
+    hypothesis_version: str | None = None
+    """Generated input depends on it as well as on the seed."""
     kind: ReportKind = "run"
     label: str | None = None
     """The user's name for this build."""
