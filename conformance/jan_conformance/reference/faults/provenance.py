@@ -8,7 +8,7 @@ from .. import jsonio, parts
 from ..exchange import Exchange
 from .journal import past
 from .registry import fault, known_bug
-from .seams import after, instead
+from .seams import after, instead, record
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
@@ -108,3 +108,9 @@ def later_turns_list_no_images(event: Object, exchange: Exchange, body: Object) 
     """Lists images only in a session's first turn."""
     if exchange.run.session.turns:
         event.pop("images", None)
+
+
+@fault("PROV-REC-011", record("request_provenance"), also="PROV-REC-004")
+def run_provenance_has_short_session_id(event: Object, report: object) -> None:
+    """Shortens the `session_id` of provenance on stream-json, as it does that of `result`."""
+    event["session_id"] = event["session_id"][:8]

@@ -57,7 +57,7 @@ def title_request_after_tool_turn(run: Run, reply: Reply) -> None:
             exchange.ask_silently({"model": exchange.model, "messages": [{"role": "user", "content": "A title?"}]})
 
 
-@known_bug("PROV-WIRE-007", instead(Chat, "decode"), also="RPC-TURN-005")
+@known_bug("PROV-WIRE-013", instead(Chat, "decode"), also="RPC-TURN-005 PROV-WIRE-007")
 def lossy_chunk_decode(api: Chat, piece: bytes) -> bytes:
     """Decodes each network chunk alone, which spoils a character that is split between two."""
     return piece.decode(errors="replace").encode()
@@ -110,6 +110,18 @@ def dangling_tool_call(turn: RpcTurn, reason: str) -> None:
     turn.session.history = turn.main.messages or turn.session.history
 
 
+@fault("PROV-HISTORY-003", before(Run, "step"))
+def reasoning_dropped_for_one_request(run: Run) -> None:
+    """Sends `reasoning_content` again at the step after the one at which it was rejected."""
+    run.session.reject_reasoning.clear()
+
+
+@fault("PROV-HISTORY-003", instead(Run, "drop_reasoning"))
+def rejected_reasoning_fails_turn(run: Run) -> bool:
+    """Does not ask again when the provider rejects `reasoning_content`."""
+    return False
+
+
 @known_bug("PROV-ERR-006", around(Exchange, "attempt"), also="RPC-TURN-0* SJ-RESULT-006 PROV-ERR-008")
 def retry_repeats_tokens(proceed: Hook, exchange: Exchange, body: Object, reply: Reply) -> None:
     """Asks again, unannounced, when a stream breaks after some text, and so sends that text twice."""
@@ -133,10 +145,23 @@ def bad_request_tried_twice(proceed: Hook, exchange: Exchange, body: Object, rep
         raise
 
 
-@fault("PROV-ERR-007", skipping(Turn, "emit"))
+@fault("PROV-ERR-007", skipping(Turn, "emit"), also="PROV-ERR-011")
 def retry_not_announced(turn: Turn, event: Object) -> bool:
     """Retries without a `retry` event."""
     return bool(event["type"] == "retry")
+
+
+@fault("PROV-ERR-011", before(Turn, "emit"), also="PROV-ERR-007")
+def retries_counted_from_one(turn: Turn, event: Object) -> None:
+    """Counts the repeats in `retry.attempt`, not the attempts."""
+    if event["type"] == "retry":
+        event["attempt"] -= 1
+
+
+@fault("PROV-ERR-012", skipping(Responses, "read"))
+def responses_failure_ignored(api: Responses, event: Object, reply: Reply) -> bool:
+    """Overlooks a `response.failed` event."""
+    return event.get("type") == "response.failed"
 
 
 @fault("IMAGE-002", after(Chat, "carried_images"))

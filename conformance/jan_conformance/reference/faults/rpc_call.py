@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import os
 
-from .. import Failure, argcheck, config, hosttools, jsonio, parts
+from .. import Failure, argcheck, builtin, config, hosttools, jsonio, parts
 from ..calls import Batch
 from ..methods import Methods
 from ..turn import Answer, Pending, Turn
@@ -244,3 +244,21 @@ def only_first_text_part_kept(turn: Turn, request_id: str, answer: Answer) -> No
     """Keeps only the first part of an answer that is all text parts."""
     if isinstance(answer.content, list) and not parts.images_of(answer.content):
         del answer.content[1:]
+
+
+@fault("RPC-CALL-025", skipping(Batch, "check_offered"))
+def unadvertised_builtin_runs(batch: Batch, call: Call) -> bool:
+    """Runs a built-in that the model calls, despite `builtins: false`."""
+    return call.name in builtin.TOOLS
+
+
+@fault("RPC-CALL-026", skipping(Batch, "check_offered"))
+def unknown_tool_prompts(batch: Batch, call: Call) -> bool:
+    """Takes a name that nothing offers for an MCP tool, and asks for permission."""
+    return call.name not in builtin.TOOLS
+
+
+@fault("RPC-CALL-027", before(Batch, "run"))
+def truncated_calls_run(batch: Batch) -> None:
+    """Runs the calls of a reply that was cut off at its length limit."""
+    batch.truncated = False

@@ -202,3 +202,9 @@ def archive_answered_twice(proceed: Hook, server: Server, request: Json, outcome
     proceed()
     if "result" in outcome and request["method"] == "session/archive":
         proceed()
+
+
+@fault("RPC-FRAMING-018", around(RpcTurn, "finish"))
+def overload_not_named(proceed: Hook, turn: RpcTurn, error: str | None) -> None:
+    """Says only "channel closed" when it ends a turn because the client stopped reading."""
+    proceed("channel closed" if error and "overloaded" in error else error)

@@ -5,13 +5,13 @@ from __future__ import annotations
 import os
 
 from .. import Failure, config, jsonio, memory, params
-from ..agent import Run
+from ..agent import Run, note
 from ..apis import Reply
 from ..methods import Busy, Methods, RpcTurn
 from ..session import Session
 from .journal import is_fork, past, was_here
 from .registry import fault
-from .seams import after, around, before, instead, skipping
+from .seams import after, around, before, instead, refusal, skipping
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
@@ -201,3 +201,36 @@ def list_omits_forks(result: Object, methods: Methods, request: Object) -> None:
 def list_omits_busy_session(result: Object, methods: Methods, request: Object) -> None:
     """Leaves a session out of `session/list` while its turn runs."""
     result["sessions"] = [entry for entry in result["sessions"] if not methods.is_busy({"sessionId": entry["id"]})]
+
+
+@fault("RPC-SESSION-031", refusal("session/fork"), also="RPC-SESSION-030")
+def failed_fork_closes_source(error: Object, methods: Methods, given: Object) -> None:
+    """Loses the original when its fork cannot be set up."""
+    if "agent.toml" in error["message"]:
+        del methods.sessions[given["sessionId"]]
+
+
+@fault("RPC-SESSION-032", before(Methods, "register"), also="PROV-ROUTE-004")
+def providers_shared_by_name(methods: Methods, session: Session) -> None:
+    """Has one table of providers, so a new session's replaces that of the same name in another project."""
+    for other in methods.sessions.values():
+        other.setup.providers |= session.setup.providers
+
+
+@fault("RPC-SESSION-033", after(Session, "recalls"), also="RPC-SESSION-026")
+def model_set_turns_recall_on(recalls: bool, session: Session) -> bool:
+    """Recalls earlier answers into an ephemeral session once its model has been changed."""
+    return recalls or (session.system_prompt is None and "session/model/set" in past(session))
+
+
+@fault("RPC-SESSION-034", after(Session, "set_model"))
+def model_change_noted_in_history(result: None, session: Session, model: str) -> None:
+    """Opens the history with a note on the change of model, which spoils the cached prefix."""
+    if session.history:
+        session.history.insert(0, {"role": "user", "content": note("The model was changed.")})
+
+
+@fault("RPC-SESSION-036", skipping(Session, "recalls"))
+def recall_waits_for_second_turn(session: Session) -> bool:
+    """Recalls nothing into a session's first turn."""
+    return not session.turns

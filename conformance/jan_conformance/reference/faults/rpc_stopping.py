@@ -253,3 +253,12 @@ def eof_approves_prompt(turn: RpcTurn) -> None:
     for request_id in list(turn.prompts):
         turn.decide(request_id, "allow_once")
         turn.sleep(0.05)
+
+
+@fault("RPC-SHUTDOWN-006", around(RpcTurn, "abandon"), also="RPC-SHUTDOWN-003")
+def eof_mid_stream_reported_as_error(proceed: Hook, turn: RpcTurn) -> None:
+    """Reports `error` for a turn that the end of stdin catches while a reply is streaming."""
+    if turn.closers:
+        turn.complete("error", "the stream was dropped")
+    else:
+        proceed()

@@ -143,3 +143,15 @@ def default_parameters_lack_properties(tool: HostTool, entry: Object, earlier: l
     """Gives a tool with no `parameters` a schema without `properties`."""
     if entry.get("parameters") is None:
         tool.parameters = {"type": "object"}
+
+
+@fault("RPC-TOOLS-022")
+def shell_reserved_under_old_name() -> None:
+    """Reserves `bash`, though its shell tool is now `shell`."""
+    hosttools.RESERVED ^= {"shell", "bash"}
+
+
+@fault("RPC-TOOLS-023", after(Session, "host_tool"))
+def host_tool_shadows_mcp_tool(found: HostTool | None, session: Session, name: str) -> HostTool | None:
+    """Sends the host the call of an MCP tool that has the bare name of a host tool."""
+    return found or next((tool for tool in session.host_tools if tool.name == name), None)

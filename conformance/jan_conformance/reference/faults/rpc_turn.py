@@ -6,8 +6,10 @@ import os
 
 from .. import Failure, jsonio, parts
 from ..agent import Run
+from ..apis import Reply
 from ..exchange import Exchange
 from ..methods import Methods, RpcTurn
+from ..turn import Turn
 from ..web import Connection
 from .journal import is_fork
 from .registry import fault, known_bug
@@ -239,3 +241,37 @@ def burst_overload() -> None:
 def steer_lost(run: Run) -> None:
     """Accepts `turn/steer`, but drops the text if the reply under way has no tool call."""
     run.inbox.clear()
+
+
+@fault("RPC-TURN-021", before(Reply, "add_arguments"), everywhere=True)
+def args_deltas_cumulative(reply: Reply, key: Json, fragment: str) -> None:
+    """Sends the arguments so far again ahead of each further fragment."""
+    if fragment and (call := reply.calls.get(key)) and call.text:
+        reply.emit({"type": "tool_call_args_delta", "id": call.id, "delta": call.text})
+
+
+@fault("RPC-TURN-022", before(Turn, "emit"), also="SJ-RESULT-004")
+def turn_usage_accumulates(turn: Turn, event: Object) -> None:
+    """Reports the completion tokens of the whole turn so far in each `turn_usage`."""
+    if event["type"] == "turn_usage":
+        event["usage"] = {**event["usage"], "completion_tokens": turn.main.completion_tokens}
+
+
+@fault("RPC-TURN-023", rpc_event("step"))
+def steps_counted_over_session(event: Object, turn: RpcTurn) -> None:
+    """Does not start `step.index` at 1 again in a session's later turns."""
+    event["index"] += sum(message["role"] == "assistant" for message in turn.session.history if turn.session.turns)
+
+
+@fault("RPC-TURN-023", before(Turn, "emit"), everywhere=True)
+def step_max_counts_down(turn: Turn, event: Object) -> None:
+    """Gives the steps that are left as `step.max`, not the limit."""
+    if event["type"] == "step" and event["max"]:
+        event["max"] -= event["index"] - 1
+
+
+@fault("RPC-TURN-024", before(Methods, "turn_start"), also="RPC-TURN-014")
+def user_record_accepted_as_input(methods: Methods, request: Object) -> None:
+    """Unwraps a stream-json `user` record that is given as `input`."""
+    if isinstance(record := request["input"], dict) and record.get("type") == "user":
+        request["input"] = record.get("content") or record.get("text")

@@ -65,3 +65,11 @@ def rpc_schema_lacks_an_event(document: Object) -> None:
 def input_error_listed_as_event(events: list[Object], *_: object, **named: object) -> None:
     """Lists `input_error` among the events of both schemas."""
     events.append(schemas.stream_records()["InputErrorRecord"])
+
+
+@fault("SCHEMA-013", after(schemas, "events"))
+def event_renamed_within_version(events: list[Object], itself: Object) -> None:
+    """Renames the `monitors` event in both schemas, with no new protocol version."""
+    for event in events:
+        if event["properties"]["type"]["const"] == "monitors":
+            event["properties"]["type"]["const"] = "monitor_list"

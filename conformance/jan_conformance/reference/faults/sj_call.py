@@ -2,16 +2,17 @@
 
 from __future__ import annotations
 
-from .. import Failure, argcheck, builtin, headless, parts
+from .. import Failure, argcheck, builtin, headless, hosttools, parts
 from ..calls import Batch
 from ..inputs import Inputs
 from ..turn import Answer, Turn
 from .journal import issuer
 from .registry import fault
-from .seams import after, around, before, record, skipping
+from .seams import after, around, before, instead, record, skipping
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
+    from ..apis import Call
     from ..headless import Report
     from ..hosttools import HostTool
     from ..jsonio import Json, Object
@@ -94,6 +95,51 @@ def long_name_cut_in_request(fields: Object, *_: object) -> None:
     fields["tool_name"] = fields["tool_name"][:58]
 
 
+@fault("SJ-CALL-012", instead(Batch, "concurrent"), also="SJ-STOP-00[25] SJ-CALL-004", hangs=True)
+def read_calls_sent_one_by_one(batch: Batch, call: Call) -> bool:
+    """Waits for the answer to one `read` call before it sends the next."""
+    return False
+
+
+@fault("SJ-CALL-013", after(Batch, "concurrent"))
+def host_gate_sends_all_calls_together(concurrent: bool, batch: Batch, call: Call) -> bool:
+    """Sends all the calls of a reply at once under `--host-gate`."""
+    return concurrent or batch.session.host_gate
+
+
+@fault("SJ-CALL-014", record("tool_request"))
+def child_call_has_name_as_run_id(event: Object, report: Report) -> None:
+    """Gives a subagent's name as the `run_id` of its call."""
+    if "run_id" in event:
+        event["run_id"] = event["run_id"].removeprefix("sub-").rpartition("-")[0]
+
+
+@fault("SJ-CALL-015")
+def multiple_of_enforced() -> None:
+    """Holds arguments to `multipleOf`, which it is documented to skip."""
+    argcheck.KEYWORDS["multipleOf"] = ("number", "number", lambda value, step: not step or value % step == 0)
+
+
+@fault("SJ-CALL-016", after(hosttools, "mapped_name"), also="SJ-CALL-017")
+def mapped_name_differs_by_run(mapped: str, name: str) -> str:
+    """Ends a mapped name with a hash that is seeded anew in each process."""
+    return f"{mapped[:-8]}{hash(name) % 2**32:08x}"
+
+
+@fault("SJ-CALL-017", after(hosttools, "mapped_name"))
+def mapped_name_hashes_prefix_too(mapped: str, name: str) -> str:
+    """Takes the hash of a mapped name over `host__` and the name."""
+    from hashlib import sha256
+
+    return mapped[:-8] + sha256(f"{hosttools.PREFIX}{name}".encode()).hexdigest()[:8]
+
+
+@fault("SJ-CALL-018", skipping(hosttools, "check_unique"))
+def repeated_tool_in_file_accepted(tool: HostTool, earlier: list[HostTool]) -> bool:
+    """Runs with a `--host-tools` file that declares one name twice."""
+    return True
+
+
 @fault("SJ-PERM-001", after(Batch, "own_prompts"))
 def host_gate_waives_safe_write(prompts: bool, batch: Batch) -> bool:
     """Lets `write` go ahead unasked under `--safe` if `--host-gate` is given too."""
@@ -121,3 +167,17 @@ def allow_always_echoed_as_once(event: Object, report: Report) -> None:
 def second_permission_ignored(inputs: Inputs, record: Object) -> bool:
     """Says nothing about a second `permission` for the same prompt."""
     return issuer(record["request_id"]) is inputs.turn and record["request_id"] not in inputs.turn.prompts
+
+
+@fault("SJ-PERM-005", also="SJ-PERM-00[24]")
+def later_approval_runs_denied_call() -> None:
+    """Keeps a denied call, and runs it if an approval with the same id follows."""
+    latest: list[Hook] = []
+    around(Batch, "begin")(lambda proceed, batch, call: latest.append(proceed) or proceed())
+
+    @before(Inputs, "permission")
+    def run_again(inputs: Inputs, record: Object) -> None:
+        settled = issuer(record["request_id"]) and record["request_id"] not in inputs.turn.prompts
+        if settled and record["decision"] != "deny":
+            inputs.turn.session.auto_approve = inputs.turn.session.host_gate = True
+            latest[-1]()

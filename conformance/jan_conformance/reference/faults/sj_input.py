@@ -144,3 +144,9 @@ def linger_after_result(status: int, options: Options) -> None:
     """Keeps running after `result` for as long as stdin is open."""
     while options.get("input-format") == "stream-json" and os.read(0, 1 << 16):
         pass
+
+
+@fault("SJ-STOP-008", after(Batch, "run"))
+def withdrawn_call_has_no_result(messages: list[Object], batch: Batch) -> list[Object]:
+    """Gives the model no result for a call that was withdrawn at the end of stdin."""
+    return [message for message in messages if "(client_gone)" not in parts.text_of(message["content"])]

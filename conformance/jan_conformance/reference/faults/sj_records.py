@@ -8,6 +8,7 @@ from .. import headless, parts
 from ..headless import HeadlessTurn, Report
 from ..methods import Methods
 from ..options import Options
+from ..session import Session
 from .registry import fault
 from .seams import after, around, before, record, skipping
 
@@ -89,6 +90,18 @@ def image_cap_in_decimal() -> None:
 def rpc_reports_other_echo_cap(result: Object, *_: object) -> None:
     """Reports a `max_echo_bytes` of 0 over RPC."""
     result["input_content_parts"]["max_echo_bytes"] = 0
+
+
+@fault("SJ-INIT-011", record("result"))
+def result_model_loses_prefix(result: Object, report: Report) -> None:
+    """Names the model without its provider in `result`, unlike in `init`."""
+    result["model"] = result["model"].rpartition("/")[2]
+
+
+@fault("SJ-INIT-012", after(Session, "host_specs"))
+def deny_list_spares_read_tools(specs: list[Object], session: Session) -> list[Object]:
+    """Offers a `read` host tool though it is on the deny list."""
+    return [tool.spec() for tool in session.host_tools if tool.capability == "read" or tool.spec() in specs]
 
 
 @fault("SJ-RESULT-001", record("result"))
