@@ -13,7 +13,8 @@ from jan_conformance.spec.catalogue import catalogue
 
 FAULTS = [fault for fault in everything() if fault.kind == "fault"]
 VARIANTS = [fault for fault in everything() if fault.kind == "variant"]
-DISPUTED = {rule.id for rule in catalogue() if rule.dispute}
+# The rules that the clean runtime fails, as Jan's latest source does.
+DISPUTED = {rule.id for rule in catalogue() if rule.dispute and not rule.dispute.latest_passes}
 
 
 def name_of(fault):
@@ -38,18 +39,12 @@ class WarmSuite:
     def __exit__(self, *exception):
         self.process.communicate()
 
-    def run(self, folder, fault, *arguments):
-        """`jan-conformance run --reference --fault FAULT ARGUMENTS`, serially."""
-        out, log = folder / "report", folder / "output.txt"
-        words = ["run", "--reference", "--fault", fault, "-n", "0", "--out", str(out), *arguments]
-        print(json.dumps([words, str(log)]), file=self.process.stdin, flush=True)
-        status = int(self.process.stdout.readline())
-        return Outcome(status, log.read_text(encoding="utf-8", errors="replace"), out)
-
     def run_own_rule(self, folder, fault):
         """The scripted cases of the one rule that a fault is aimed at, or that a variant settles."""
-        timeout = ["--timeout", "1.5"] if fault.hangs else []
-        return self.run(folder, fault.name, "--only", fault.requirement or fault.settles, *timeout, *SCRIPTED)
-
-
-SCRIPTED = ["--", "-k", "not test_generated"]
+        out, log = folder / "report", folder / "output.txt"
+        arguments = ["--fault", fault.name, "--out", str(out), *(["--timeout", "1.5"] if fault.hangs else [])]
+        print(
+            json.dumps([fault.requirement or fault.settles, arguments, str(log)]), file=self.process.stdin, flush=True
+        )
+        status = int(self.process.stdout.readline())
+        return Outcome(status, log.read_text(encoding="utf-8", errors="replace"), out)

@@ -14,9 +14,10 @@ SAMPLE = random.Random(0).sample(FAULTS, 40)
 @pytest.mark.parametrize("fault", FAULTS, ids=name_of)
 def test_fault_fails_its_requirement(fault, warm_suite, tmp_path):
     outcome = warm_suite.run_own_rule(tmp_path, fault)
+    failed = outcome.with_status("fail")
 
-    assert fault.requirement in outcome.with_status("fail"), outcome.output
-    assert not unexplained(outcome.with_status("fail"), fault), outcome.output
+    assert fault.requirement in failed, outcome.output
+    assert not unexplained(failed, fault), outcome.output
     if catalogue()[fault.requirement].level == "documented":
         assert (outcome.status, outcome.report["verdict"]) == (1, "not-conformant")
 

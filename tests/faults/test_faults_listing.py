@@ -16,10 +16,9 @@ KNOWN_BUGS = {
     "documented": "bad-line-exits deny-runs-tool eof-no-terminal error-as-completed fork-error-exits id-coerced "
     "input-blocked-by-work interrupt-as-completed interrupt-keeps-pending linger-after-result no-terminal-after-tool "
     "permission-error-untyped split-on-u2028 stdout-noise token-after-terminal",
-    "tested": "answers-notifications lossy-chunk-decode null-id-silent provenance-wrong-session reinit-keeps-handshake",
-    "observed": "retry-repeats-tokens",
-    "advisory": "burst-overload cut-stream-completed dangling-tool-call ignore-call-index key-in-error "
-    "replay-bad-arguments steer-lost",
+    "tested": "answers-notifications null-id-silent provenance-wrong-session reinit-keeps-handshake",
+    "observed": "lossy-chunk-decode retry-repeats-tokens",
+    "advisory": "burst-overload dangling-tool-call ignore-call-index replay-bad-arguments steer-lost",
 }
 KNOWN_LEVELS = {name: level for level, names in KNOWN_BUGS.items() for name in names.split()}
 
@@ -32,13 +31,13 @@ def reference(*arguments, fault=""):
 
 def test_every_testable_requirement_has_a_fault():
     """The clean runtime already fails a disputed rule, so there the proof is a variant that passes it."""
-    testable = {rule.id for rule in catalogue() if not rule.untestable}
+    testable = {rule.id for rule in catalogue() if not (rule.untestable or rule.replaced_by)}
     assert {fault.requirement for fault in FAULTS} == testable - DISPUTED
     assert {variant.settles for variant in VARIANTS if variant.settles} == DISPUTED
 
 
 def test_each_known_bug_is_a_fault_at_its_level():
-    assert len(KNOWN_LEVELS) == 28
+    assert len(KNOWN_LEVELS) == 26
     assert {fault.name: catalogue()[fault.requirement].level for fault in FAULTS if fault.known_bug} == KNOWN_LEVELS
 
 

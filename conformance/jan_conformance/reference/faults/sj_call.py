@@ -173,7 +173,11 @@ def second_permission_ignored(inputs: Inputs, record: Object) -> bool:
 def later_approval_runs_denied_call() -> None:
     """Keeps a denied call, and runs it if an approval with the same id follows."""
     latest: list[Hook] = []
-    around(Batch, "begin")(lambda proceed, batch, call: latest.append(proceed) or proceed())
+
+    @around(Batch, "begin")
+    def keep(proceed: Hook, batch: Batch, call: Call) -> Json:
+        latest.append(proceed)
+        return proceed()
 
     @before(Inputs, "permission")
     def run_again(inputs: Inputs, record: Object) -> None:
