@@ -170,10 +170,10 @@ def child_event_after_its_end(result: None, child: Child, *_: object) -> None:
     child.emit({"type": "notice", "text": "Cleaned up."})
 
 
-@fault("PROV-SUB-006", after(Child, "tagged"))
-def queue_counted_from_zero(event: Object, child: Child, tag: str, **fields: object) -> None:
+@fault("PROV-SUB-006", before(Turn, "emit"))
+def queue_counted_from_zero(turn: Turn, event: Object) -> None:
     """Counts `subagent_queued.waiting` from 0."""
-    if tag == "subagent_queued":
+    if event["type"] == "subagent_queued":
         event["waiting"] -= 1
 
 

@@ -160,8 +160,8 @@ def retries_counted_from_one(turn: Turn, event: Object) -> None:
 
 @fault("PROV-ERR-012", skipping(Responses, "read"))
 def responses_failure_ignored(api: Responses, event: Object, reply: Reply) -> bool:
-    """Overlooks a `response.failed` event."""
-    return event.get("type") == "response.failed"
+    """Overlooks the error events of the Responses API, as it does those of the other native APIs."""
+    return event.get("type") in ("error", "response.failed")
 
 
 @fault("IMAGE-002", after(Chat, "carried_images"))

@@ -72,12 +72,22 @@ def fork_session_keeps_id(session: Session) -> None:
     """Has `--fork-session` continue the original."""
 
 
-@fault("SJ-RESUME-007", after(threads, "saved"))
-def continue_crosses_projects(folders: list[str], session: Session) -> list[str]:
-    """Falls back on the sessions of other projects when this one has none."""
+def _saved_in_any_project() -> list[str]:
     from glob import escape, glob
 
-    return folders or glob(os.path.join(escape(config.home()), "projects", "*", "threads", "*"))
+    return sorted(glob(os.path.join(escape(config.home()), "projects", "*", "threads", "*")), key=os.path.getmtime)
+
+
+@fault("SJ-RESUME-007", instead(threads, "saved"))
+def continue_crosses_projects(session: Session) -> list[str]:
+    """Has `--continue` resume the latest session of any project."""
+    return _saved_in_any_project()
+
+
+@fault("SJ-RESUME-007", after(threads, "saved"))
+def continue_falls_back_on_other_project(folders: list[str], session: Session) -> list[str]:
+    """Has `--continue` resume a session of another project when this one has none."""
+    return folders or _saved_in_any_project()
 
 
 @fault("SJ-RESUME-008", after(threads, "find"))
