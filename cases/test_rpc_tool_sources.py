@@ -20,6 +20,8 @@ from jan_conformance.api import (
     tool,
 )
 
+from .common import failed_calls
+
 POLL_SECONDS = 0.05
 
 
@@ -57,8 +59,8 @@ async def test_a_host_tool_and_an_mcp_tool_may_share_a_name(jan: Lab, model: Mod
     add_mcp_server(jan).touch()
     session = await (await Rpc.connect(jan)).start_session(tools=[reader("probe")])
     servers = await servers_tool(session)
-    model.reply(to_host := call("host__probe"))
-    model.reply(to_server := call(servers))
+    model.reply(to_host := call("probe"))
+    model.reply(to_server := call(servers, exact=True))
 
     turn = await session.serve_turn("hello", "hosts-answer")
 
@@ -77,3 +79,27 @@ async def test_the_shell_tools_name_is_reserved(rpc: Rpc) -> None:
     for name in names:
         assert await rpc.request_session(tools=[tool(f"{name}_of_mine")]) == ACCEPTED
         assert await rpc.request_session(tools=[tool(name)]) == INVALID_TOOLS, f"for {name}"
+
+
+@requirement("RPC-CALL-025", needs="RPC-TURN-007")
+async def test_a_built_in_is_not_run_in_a_host_only_session(rpc: Rpc, jan: Lab, model: Model) -> None:
+    (jan.project / "note.txt").write_text("the-files-content")
+    model.reply(made := call("read", {"path": "note.txt"}, exact=True))
+
+    turn = await (await rpc.start_session(tools=[reader("look")], builtins=False)).run_turn()
+
+    assert failed_calls(turn) == [made.id], "the calls with an error result"
+    assert len(model.requests) == 2, "requests to the model"
+    assert not model.last.mentions("the-files-content"), "the file to stay unread"
+
+
+@requirement("RPC-CALL-026", needs="RPC-TURN-007")
+async def test_a_call_of_an_unknown_tool_fails_without_a_prompt(rpc: Rpc, model: Model) -> None:
+    session = await rpc.start_session(tools=[reader("look")])
+    calls = [call(name, exact=True) for name in ("no_such_tool", "host__no_such_tool")]
+    model.reply(*calls)
+
+    turn = await session.serve_turn()
+
+    assert turn.prompts + turn.requests == [], "prompts and host calls"
+    assert failed_calls(turn) == [made.id for made in calls], "the calls with an error result"

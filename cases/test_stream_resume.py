@@ -96,13 +96,15 @@ async def test_a_fork_has_the_history_and_leaves_the_original_alone(jan: Lab, mo
 
 @requirement("SJ-RESUME-007", needs="SJ-RESULT-002")
 async def test_continue_stays_in_its_own_project(jan: Lab, model: Model) -> None:
-    await finish(jan, "first-task")
-    foreign, _ = await finish(jan, "second-task", project=another_project(jan))
+    elsewhere = another_project(jan)
 
-    resumed, _ = await finish(jan, "third-task", "--continue")
+    for state in ("has no session", "has an older session"):
+        foreign, _ = await finish(jan, "first-task", project=elsewhere)
 
-    assert resumed["session_id"] != foreign["session_id"]
-    assert "second-task" not in tasks_sent(model)
+        own, _ = await finish(jan, "second-task", "--continue")
+
+        assert own["session_id"] != foreign["session_id"], f"the session, when this project {state}"
+        assert "first-task" not in tasks_sent(model), f"when this project {state}"
 
 
 @requirement("SJ-RESUME-008", needs="SJ-RESULT-002")
