@@ -113,7 +113,6 @@ class HeadlessTurn(Turn):
     def finish(self, error: str | None) -> None:
         self.withdraw("aborted")
         if error is None:
-            self.report.text = self.report.text or self.main.answer
             self.close(saved=True, error=None, status=0)
         else:
             status = STEP_CAP_STATUS if error.startswith("reached the ") else 1
@@ -148,6 +147,8 @@ class HeadlessTurn(Turn):
     def close(self, saved: bool, error: Object | None, status: int) -> None:
         self.stop()
         self.report_unread()
+        # A reply that came as one JSON body had no tokens.
+        self.report.text = self.report.text or self.main.answer
         self.report.close(self.session.id if saved or self.resumed else None, error)
         self.status.put(status)
 

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from .. import builtin, commands, hosttools, inputs, main, overrides, params, schemas, subagents
+from ..agent import Run
 from ..calls import Batch
 from ..compaction import Compaction
 from ..exchange import Exchange
@@ -11,7 +12,7 @@ from ..session import Session
 from ..subagents import Child
 from ..turn import Turn
 from .registry import build
-from .seams import after, around, instead, skipping
+from .seams import after, around, before, instead, skipping
 from .variants import dispatch_by_name, shell_named_bash, two_delegation_tools
 
 TYPE_CHECKING = False
@@ -61,6 +62,11 @@ def _plain_compaction() -> None:
         compaction.owner.emit({"type": "compaction", "phase": phase, "reason": compaction.reason, **fields})
 
     instead(Compaction, "summarise")(lambda compaction, old: compaction.ask(compaction.plain_request(old)))
+
+    @before(Run, "succeed")
+    def compact_at_token_ceiling(run: Run, reply: object) -> None:
+        if run.over_budget:
+            run.compact(Exchange(run), "session_budget", run.session.setup.compaction_threshold())
 
 
 @build(also="PROV-COMPACT-005 PROV-CACHE-003")

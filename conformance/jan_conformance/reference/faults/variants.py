@@ -4,10 +4,12 @@ from __future__ import annotations
 
 import os
 
-from .. import builtin, hosttools, memory, params, schemas, session, subagents
+from .. import Failure, builtin, hosttools, memory, params, schemas, session, subagents
 from ..calls import Batch
 from ..exchange import Exchange
+from ..headless import Report
 from ..methods import Methods, RpcTurn
+from ..subagents import Child
 from .registry import variant
 from .seams import after, around, instead, record, rpc_event, rpc_frame
 
@@ -81,19 +83,22 @@ def extra_fields() -> None:
 
     for seam in (rpc_event(), record()):
         seam(lambda event, sender: [_extended(event)])
+    after(Report, "result")(lambda result, *_: _extended(result))
     after(Methods, "listing")(lambda entry, *_: _extended(entry))
     after(session.Session, "tools_view")(lambda view, _: {**view, "toolSpecs": [*map(_extended, view["toolSpecs"])]})
 
 
 @variant()
 def nulls_the_other_way() -> None:
-    """Leaves out the `data` and `error` that Jan sends as null, and sends as null the `run_id` that it leaves out."""
+    """Leaves out the `data` and `error` that Jan sends as null, and sends as null the fields that it leaves out."""
 
     @rpc_frame()
     def frames(frame: Object, server: object) -> None:
         for key in frame.keys() & {"error", "params"}:
             frame[key] = {name: value for name, value in frame[key].items() if value is not None}
 
+    unreported = dict.fromkeys(("cached_tokens", "cache_write_tokens"))
+    after(Report, "result")(lambda result, *_: {**result, "usage": unreported | result["usage"]})
     rpc_event("tool_request")(lambda event, turn: [{"run_id": None, **event}])
 
 
@@ -180,6 +185,30 @@ def dispatch_by_name() -> None:
 def two_delegation_tools() -> None:
     """Has neither `message_subagent` nor `stop_subagent`, as older builds of Jan do not."""
     del builtin.DELEGATION_TOOLS["message_subagent"], builtin.DELEGATION_TOOLS["stop_subagent"]
+
+
+@variant(around(Child, "stop"))
+def stopped_child_has_no_error(proceed: Hook, child: Child, error: str | None) -> None:
+    """Does not count being stopped as a subagent's failure."""
+    proceed(None)
+
+
+@variant(after(Child, "resolve_names"))
+def unavailable_allowed_tool_refused(listed: list[str], child: Child, given: list[str]) -> None:
+    """Refuses a dispatch whose `allowed_tools` names any tool that the parent lacks."""
+    if missing := set(listed) - set(session.names(child.parent.tools)):
+        raise Failure(f"allowed_tools names {', '.join(sorted(missing))}, which this session does not have")
+
+
+@variant()
+def mcp_tools_prefixed() -> None:
+    """Advertises an MCP tool as `mcp__<name>`, as Jan's docs say."""
+
+    @after(session.Session, "mcp_specs")
+    def prefixed(specs: list[Object], asker: session.Session) -> list[Object]:
+        return [{**s, "function": {**s["function"], "name": f"mcp__{s['function']['name']}"}} for s in specs]
+
+    around(Batch, "call_mcp")(lambda proceed, batch, name, arguments: proceed(name.removeprefix("mcp__"), arguments))
 
 
 @variant()

@@ -7,7 +7,7 @@ from ..methods import RpcTurn
 from ..subagents import Child
 from ..turn import Stopped
 from .registry import variant
-from .seams import after, around, instead
+from .seams import after, around, before, instead
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
@@ -70,3 +70,11 @@ def lagging_events() -> None:
     def end_at_once(turn: RpcTurn) -> None:
         turn.complete("error", "RPC output queue overloaded")
         raise Stopped
+
+
+@variant(before(Child, "leave"))
+def newest_queued_child_first(child: Child, error: str | None) -> None:
+    """Gives a free slot to the subagent that was queued last: in Jan, their tasks race to join the queue."""
+    children = child.parent.children
+    for queued in [other for other in reversed(children.values()) if other.place_in_queue()]:
+        children[queued.id] = children.pop(queued.id)
