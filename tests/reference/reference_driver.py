@@ -73,6 +73,7 @@ class Handler(BaseHTTPRequestHandler):
         reply = (self.server.child_replies if from_child else self.server.replies).get(timeout=DEADLINE)
         if reply is not None:
             self.send_response(reply[0])
+            self.send_header("Content-Type", reply[2] if len(reply) > 2 else "text/event-stream")
             self.end_headers()
             self.wfile.write(reply[1].encode())
 

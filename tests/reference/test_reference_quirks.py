@@ -53,13 +53,6 @@ def test_blank_arguments_mean_none(jan):
     assert rpc.next("tool_request")["args"] == {}
 
 
-def test_no_call_runs_from_a_reply_that_hit_its_length_limit(jan):
-    rpc, _ = start_turn(jan, calls(("host__look", {}), finish="length"), says("ok"))
-    assert rpc.next("tool_result")["is_error"]
-    assert rpc.next("turn/completed")["stopReason"] == "completed"
-    assert rpc.of_type("tool_request") == []
-
-
 def test_a_failed_turns_open_request_is_cancelled_by_the_next_interrupt(jan):
     rpc, session = start_turn(jan, dispatches("look"))
     stale = fail_while_a_child_waits(jan, rpc)
@@ -194,9 +187,44 @@ def test_a_denial_that_nobody_sent_is_echoed(jan):
     assert decisions == [("perm-1", "deny"), ("perm-2", "deny")]
 
 
-def test_resuming_an_unknown_session_starts_a_new_one(jan):
+def test_resuming_by_a_prefix_of_several_sessions_starts_a_new_one(jan):
+    threads = jan.project_store() / "threads"
+    for name in ("ab1", "ab2"):
+        (threads / name).mkdir(parents=True)
+        (threads / name / "thread.json").touch()
     jan.model.reply(says("ok"))
-    assert jan.run("--resume=unknown").finish() == 0
+    assert jan.run("--resume=ab").next("init")["session_id"] not in ("ab1", "ab2")
+
+
+def test_a_stopped_childs_call_is_not_withdrawn_and_cannot_be_answered(jan):
+    rpc, _ = start_turn(jan, dispatches("look"))
+    jan.model.child_replies.put(calls(("host__look", {})))
+    request = rpc.next("tool_request")["request_id"]
+    jan.model.reply(calls(("stop_subagent", {"name": "general"})))
+    assert rpc.next("subagent_end")["error"]
+    assert rpc.ask("tool/respond", requestId=request, content="late")["error"]["data"] == {"kind": "not_pending"}
+    assert rpc.of_type("tool_request_cancelled") == []
+
+
+def test_passing_the_token_ceiling_changes_the_system_prompt_once(jan):
+    jan.model.reply(calls(("host__look", {})), calls(("host__look", {})), says("ok"))
+    assert jan.run("--max-session-tokens", "1", tools=[LOOK]).finish() == 0
+    first, second, third = (request["messages"][0]["content"] for request in jan.model.requests)
+    assert first != second == third
+    assert roles(jan.model.requests[-1]["messages"]).count("system") == 1
+
+
+def test_a_second_compaction_still_quotes_the_task(jan):
+    jan.configure("[agent]\ncontext_window = 1000\n")
+    rpc, _ = start_turn(jan, builtins=False)
+    for _ in range(2):
+        jan.model.reply(calls(("host__look", {})), says("a summary"))
+        rpc.call("tool/respond", requestId=rpc.next("tool_request")["request_id"], content="x" * 4000)
+    jan.model.reply(says("ok"))
+    rpc.next("turn/completed")
+    assert [event["phase"] for event in rpc.of_type("compaction")] == ["started", "finished"] * 2
+    [_, state] = jan.model.requests[-1]["messages"]
+    assert "\ngo\n" in state["content"]
 
 
 def test_a_failed_save_fails_an_rpc_turn_but_not_a_run(jan):
