@@ -17,7 +17,8 @@ from jan_conformance.api import (
     tool,
 )
 
-from .common import APIS, MOVE, calling, canonical, deny
+from .common import APIS, MOVE, calling, canonical
+from .project import deny
 
 ARGUMENTS: list[Json] = [
     {},

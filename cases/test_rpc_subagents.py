@@ -14,15 +14,15 @@ from jan_conformance.api import (
     call,
     dispatch,
     hold,
-    reader,
     requirement,
 )
 
-from .common import MOVE, among
+from .common import among
+from .subagents import HOST_ONLY, beyond_the_host, wrapped
 
 DELEGATION = {"dispatch_subagent", "list_subagents"}
 LATER_DELEGATION = {"message_subagent", "stop_subagent"}
-HOST_ONLY: Json = {"tools": [reader("look"), MOVE], "builtins": False, "subagents": True}
+SHELL_AND_FILES = {"shell", "bash", "monitor", "read", "write", "edit", "ls", "find", "grep"}
 each_order = pytest.mark.parametrize("order", ["any", "parent-first", "child-first"])
 
 
@@ -52,15 +52,6 @@ async def delegate(rpc: Rpc, order: str = "any", **options: object) -> tuple[Tur
     return turn, child
 
 
-def wrapped(turn: Turn, tag: str) -> list[Json]:
-    """The `subagent` events that hold an event of this type."""
-    return [outer for outer in turn.events("subagent") if outer["event"].get("type") == tag]
-
-
-def beyond_the_host(names: list[str]) -> set[str]:
-    return {name for name in names if not among([name], "look", "move")}
-
-
 @requirement("RPC-SUBAGENT-001", needs="RPC-TURN-007")
 async def test_host_only_delegation_adds_only_subagent_tools(rpc: Rpc, model: Model) -> None:
     session = await rpc.start_session(**HOST_ONLY)
@@ -72,7 +63,7 @@ async def test_host_only_delegation_adds_only_subagent_tools(rpc: Rpc, model: Mo
         assert beyond_the_host(names) - LATER_DELEGATION == DELEGATION
 
 
-@requirement("RPC-SUBAGENT-002", needs="RPC-TURN-007")
+@requirement("RPC-SUBAGENT-002", needs=["RPC-TURN-007", "session-options"])
 async def test_subagents_follow_builtins_unless_told(rpc: Rpc, model: Model) -> None:
     variants: list[tuple[Json, bool]] = [({}, True), ({"builtins": True}, True), ({"builtins": False}, False)]
     variants += [({"subagents": False}, False), ({"builtins": False, "subagents": False}, False)]
@@ -139,8 +130,8 @@ async def test_a_host_only_child_gets_only_the_host_tools(rpc: Rpc) -> None:
 
     for request in child.requests:
         assert among(request.tool_names, "look", "move") == ["look", "move"]
-        others = beyond_the_host(request.tool_names) - DELEGATION - LATER_DELEGATION
-        assert others <= {"message_main_agent"}
+        own = [name for name in request.tool_names if name in SHELL_AND_FILES or name.startswith(("web_", "skill"))]
+        assert own == [], "Jan's shell, file, web and skill tools"
 
 
 @requirement("RPC-SUBAGENT-006", needs="RPC-SUBAGENT-001")
@@ -151,11 +142,11 @@ async def test_a_child_does_not_get_the_system_prompt(rpc: Rpc, builtins: bool) 
     assert [request.system for request in child.requests if "the-parents-persona" in (request.system or "")] == []
 
 
-@requirement("RPC-SUBAGENT-007")
-async def test_delegation_adds_exactly_two_tools(rpc: Rpc) -> None:
+@requirement("RPC-SUBAGENT-008")
+async def test_delegation_adds_exactly_four_tools(rpc: Rpc) -> None:
     session = await rpc.start_session(**HOST_ONLY)
 
-    assert beyond_the_host(session.started["tools"]) == DELEGATION
+    assert beyond_the_host(session.started["tools"]) == DELEGATION | LATER_DELEGATION
 
 
 @requirement("PROV-SUB-002", needs=["RPC-SUBAGENT-001", "RPC-TURN-008"])

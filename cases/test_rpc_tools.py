@@ -2,6 +2,7 @@
 
 import hashlib
 import re
+from typing import Any
 
 import pytest
 
@@ -20,7 +21,8 @@ from jan_conformance.api import (
     tool,
 )
 
-from .common import FLAWS, MOVE, among, canonical, deny, function, spec_names
+from .common import FLAWS, MOVE, among, canonical, function, spec_names
+from .project import deny
 
 GOOD = [reader("look"), MOVE, tool("plain")]
 SCHEMA = {
@@ -109,7 +111,7 @@ async def test_builtins_stay_off_when_the_tools_are_set_or_the_session_is_reset(
         assert [name for name in listed if not among([name], "look", "move", "plain")] == []
 
 
-@requirement("RPC-TOOLS-004", needs="RPC-TURN-007")
+@requirement("RPC-TOOLS-004", needs=["RPC-TURN-007", "host-tools"])
 async def test_builtin_tools_are_offered_by_default(rpc: Rpc, model: Model) -> None:
     variants: list[Json] = [{}, {"tools": GOOD}, {"builtins": True}, {"permissions": "host"}, {"systemPrompt": "Hi."}]
 
@@ -239,7 +241,7 @@ async def test_only_the_name_is_required(rpc: Rpc) -> None:
         assert among(reply.result["tools"], "look") == ["look"], f"for {declaration}"
 
 
-@requirement("RPC-TOOLS-016")
+@requirement("RPC-TOOLS-016", needs="host-tools")
 async def test_host_names_collide_with_nothing(rpc: Rpc) -> None:
     own = (await rpc.start_session()).started["tools"]
     mapped = "a_b_" + hashlib.sha256(b"a.b").hexdigest()[:8]
@@ -277,6 +279,23 @@ async def test_empty_names_control_characters_and_too_many_tools_are_refused(rpc
 
     assert await rpc.request_session(tools=many) == INVALID_TOOLS, "for 129 tools"
     assert len((await rpc.start_session(tools=many[:128])).started["toolSpecs"]) == 128
+
+
+@requirement("RPC-TOOLS-018")
+async def test_a_misshapen_declaration_is_refused(rpc: Rpc) -> None:
+    entries: list[Any] = ["faulty", 7, None, {}, {"name": 7}, {"name": None}, tool("faulty", description=7)]
+
+    await assert_refused(rpc, *([entry] for entry in entries))
+
+
+@requirement("RPC-TOOLS-019", "RPC-TOOLS-020")
+async def test_a_name_and_a_description_are_trimmed(rpc: Rpc, jan: Lab) -> None:
+    session = await rpc.start_session(tools=[tool(" look\t", description="  Look around.\n")], builtins=False)
+    spec = function(session.started["toolSpecs"][0])
+
+    with jan.checking("RPC-TOOLS-020"):
+        assert spec.get("description") == "Look around."
+    assert among([spec.get("name")], "look") == ["look"], "the advertised name, without its prefix"
 
 
 @requirement("RPC-TOOLS-019")

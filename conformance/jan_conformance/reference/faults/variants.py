@@ -4,10 +4,12 @@ from __future__ import annotations
 
 import os
 
-from .. import builtin, hosttools, memory, params, schemas, session
+from .. import Failure, builtin, hosttools, memory, params, schemas, session, subagents
 from ..calls import Batch
 from ..exchange import Exchange
+from ..headless import Report
 from ..methods import Methods, RpcTurn
+from ..subagents import Child
 from .registry import variant
 from .seams import after, around, instead, record, rpc_event, rpc_frame
 
@@ -81,19 +83,22 @@ def extra_fields() -> None:
 
     for seam in (rpc_event(), record()):
         seam(lambda event, sender: [_extended(event)])
+    after(Report, "result")(lambda result, *_: _extended(result))
     after(Methods, "listing")(lambda entry, *_: _extended(entry))
     after(session.Session, "tools_view")(lambda view, _: {**view, "toolSpecs": [*map(_extended, view["toolSpecs"])]})
 
 
 @variant()
 def nulls_the_other_way() -> None:
-    """Leaves out the `data` and `error` that Jan sends as null, and sends as null the `run_id` that it leaves out."""
+    """Leaves out the `data` and `error` that Jan sends as null, and sends as null the fields that it leaves out."""
 
     @rpc_frame()
     def frames(frame: Object, server: object) -> None:
         for key in frame.keys() & {"error", "params"}:
             frame[key] = {name: value for name, value in frame[key].items() if value is not None}
 
+    unreported = dict.fromkeys(("cached_tokens", "cache_write_tokens"))
+    after(Report, "result")(lambda result, *_: {**result, "usage": unreported | result["usage"]})
     rpc_event("tool_request")(lambda event, turn: [{"run_id": None, **event}])
 
 
@@ -119,10 +124,10 @@ def future_method() -> None:
     Methods.session_rename = rename  # type: ignore[attr-defined]
 
 
-@variant(instead(Batch, "concurrent"), also="RPC-CALL-021")
-def serial_host_calls(batch: Batch, call: Call) -> bool:
-    """Sends host calls one at a time, `read` ones too."""
-    return False
+@variant(after(Batch, "concurrent"), also="RPC-CALL-021")
+def serial_host_calls(concurrent: bool, batch: Batch, call: Call) -> bool:
+    """Sends host calls one at a time over RPC, `read` ones too."""
+    return concurrent and not isinstance(batch.turn, RpcTurn)
 
 
 @variant(rpc_event("tool_request_cancelled"))
@@ -170,9 +175,40 @@ def rechunked_tokens(proceed: Hook, exchange: Exchange, connection: Connection, 
 
 
 @variant()
-def dispatch_by_agent() -> None:
-    """Names a child with `agent` in the arguments of `dispatch_subagent`, as some builds of Jan do."""
-    builtin.CHILD_KEY = "agent"
+def dispatch_by_name() -> None:
+    """Takes any `name` for a child in place of an `agent` that is defined, as older builds of Jan do."""
+    builtin.CHILD_KEY = "name"
+    instead(subagents, "check_agent")(lambda agent: None)
+
+
+@variant()
+def two_delegation_tools() -> None:
+    """Has neither `message_subagent` nor `stop_subagent`, as older builds of Jan do not."""
+    del builtin.DELEGATION_TOOLS["message_subagent"], builtin.DELEGATION_TOOLS["stop_subagent"]
+
+
+@variant(around(Child, "stop"))
+def stopped_child_has_no_error(proceed: Hook, child: Child, error: str | None) -> None:
+    """Does not count being stopped as a subagent's failure."""
+    proceed(None)
+
+
+@variant(after(Child, "resolve_names"))
+def unavailable_allowed_tool_refused(listed: list[str], child: Child, given: list[str]) -> None:
+    """Refuses a dispatch whose `allowed_tools` names any tool that the parent lacks."""
+    if missing := set(listed) - set(session.names(child.parent.tools)):
+        raise Failure(f"allowed_tools names {', '.join(sorted(missing))}, which this session does not have")
+
+
+@variant()
+def mcp_tools_prefixed() -> None:
+    """Advertises an MCP tool as `mcp__<name>`, as Jan's docs say."""
+
+    @after(session.Session, "mcp_specs")
+    def prefixed(specs: list[Object], asker: session.Session) -> list[Object]:
+        return [{**s, "function": {**s["function"], "name": f"mcp__{s['function']['name']}"}} for s in specs]
+
+    around(Batch, "call_mcp")(lambda proceed, batch, name, arguments: proceed(name.removeprefix("mcp__"), arguments))
 
 
 @variant()
@@ -182,7 +218,7 @@ def shell_named_bash() -> None:
     hosttools.RESERVED.symmetric_difference_update({"shell", "bash"})
 
 
-@variant(instead(memory, "recall"))
+@variant(instead(memory, "recall"), also="RPC-SESSION-036")
 def no_memory_recall(asker: session.Session, question: str) -> list[str]:
     """Never finds an earlier answer worth recalling."""
     return []
