@@ -95,7 +95,12 @@ TEXT, KEYS, INTEGERS, FRACTIONS, ANYTHING = map(seeded, (text, key, integer, fra
 OF_TYPE = {name: seeded(functools.partial(of_type, name=name)) for name in JSON_TYPES}
 
 _MATCHES = {"^[a-z]+$": ("a", "word"), "[0-9]{2}": ("42", "no 007."), "^(on|off)": ("on", "offer"), "é": ("é", "café")}
-_ANNOTATIONS = ({"format": "x-pose"}, {"deprecated": False}, {"examples": []}, {"$defs": {"unused": {}}})
+_ANNOTATIONS: tuple[dict[str, Any], ...] = (
+    {"format": "x-pose"},
+    {"deprecated": False},
+    {"examples": []},
+    {"$defs": {"unused": {}}},
+)
 _DEPTH = 2
 _LEAVES = ("string", "string", "integer", "number", "boolean", "enum", "nullable", "anything")
 _BRANCHES = (*_LEAVES, "array", "array", "array", "object", "anyOf")

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import re
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from typing import Any
 
 from jan_conformance.generate.property import show
@@ -14,7 +14,7 @@ from jan_conformance.spec.tool_names import WHITE_SPACE, advertised, is_simple
 ORDINARY_SIZE = 16
 """The docs set no limit, so whether a larger set is accepted is judged with Jan's own limit, as `observed`."""
 
-_NAME_SHAPES = {
+_NAME_SHAPES: dict[str, Callable[[str], bool]] = {
     "plain": is_simple,
     "dotted": lambda name: "." in name,
     "spaced": lambda name: " " in name.strip(),
