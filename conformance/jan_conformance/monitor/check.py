@@ -3,6 +3,8 @@
 from __future__ import annotations
 
 from jan_conformance.monitor.base import Findings, Monitor
+from jan_conformance.monitor.client.rpc import RpcClientMonitor
+from jan_conformance.monitor.client.stream import StreamClientMonitor
 from jan_conformance.monitor.rpc import RpcMonitor
 from jan_conformance.monitor.stream import StreamMonitor
 from jan_conformance.spec.command_line import CommandLine
@@ -11,7 +13,7 @@ from jan_conformance.transcript.entries import Entry
 from jan_conformance.transcript.recording import Header, Recording
 
 RUNTIME_MONITORS: tuple[type[Monitor], ...] = (RpcMonitor, StreamMonitor)
-CLIENT_MONITORS: tuple[type[Monitor], ...] = ()
+CLIENT_MONITORS: tuple[type[Monitor], ...] = (RpcClientMonitor, StreamClientMonitor)
 
 
 class Checker:
