@@ -21,7 +21,7 @@ def foreign_imports(path):
 def test_it_imports_only_the_standard_library():
     imported = {name for path in PACKAGE.rglob("*.py") for name in foreign_imports(path)}
     outside = {name for name in imported if name.partition(".")[0] not in sys.stdlib_module_names}
-    assert outside == {"jan_conformance.reference.main"}
+    assert outside == {"jan_conformance.reference.main", "jan_conformance.reference.scripted.start"}
 
 
 def test_it_starts_without_the_slow_modules():
