@@ -186,15 +186,15 @@ async def test_a_call_of_a_later_step_can_be_denied(rpc: Rpc, model: Model) -> N
     assert len(turn.requests) == 1, "calls that reach the host"
 
 
-@requirement("RPC-PERMISSION-009", needs="RPC-PERMISSION-001")
-async def test_a_denied_call_has_an_error_result(rpc: Rpc) -> None:
+@requirement("RPC-PERMISSION-009", "RPC-PERMISSION-008", needs="RPC-PERMISSION-001")
+async def test_a_denied_call_has_an_error_result(jan: Lab, rpc: Rpc) -> None:
     turn, prompt = await prompted(rpc)
 
     await prompt.decide("deny")
 
     await turn.serve()
-    if turn.requests:
-        raise NotSeen("the call was not denied")
+    with jan.checking("RPC-PERMISSION-008"):
+        assert turn.requests == [], "requests for a denied call"
     results = [(event.get("is_error"), event.get("content")) for event in turn.events("tool_result")]
     assert results == [(True, "ERROR: tool 'host__move' denied by user")]
 

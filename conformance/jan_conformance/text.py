@@ -20,6 +20,11 @@ def line(text: str, limit: int = 600) -> str:
     return shown if len(text) <= limit else f"{shown}... [{len(text) - limit:,} more characters]"
 
 
+def whole(text: str) -> str:
+    """As `line`, but never cut."""
+    return line(text, len(text))
+
+
 def lines(text: str, limit: int = 40, *, tail: bool = False) -> list[str]:
     """The first or last `limit` lines, each as `line` gives it, with a mark for the rest."""
     every = text.replace("\r\n", "\n").rstrip("\n").split("\n") if text.strip() else []
@@ -45,12 +50,12 @@ def markdown(text: str, limit: int = 600) -> str:
 
 def spans(text: str) -> list[tuple[str, bool]]:
     """A statement in printable pieces, and for each whether it stood in backticks."""
-    return [(piece, bool(index % 2)) for index, piece in enumerate(re.split("`([^`]+)`", line(text)))]
+    return [(piece, bool(index % 2)) for index, piece in enumerate(re.split("`([^`]+)`", whole(text)))]
 
 
 def prose(text: str) -> str:
     """A statement as Markdown, in which only its backticks have a meaning."""
-    return "".join(code(piece) if is_code else markdown(piece) for piece, is_code in spans(text))
+    return "".join((code if is_code else markdown)(piece, len(piece)) for piece, is_code in spans(text))
 
 
 def code(text: str, limit: int = 600) -> str:

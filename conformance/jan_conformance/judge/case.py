@@ -72,8 +72,8 @@ async def judge(case: Case, lab: Lab, error: BaseException | None, explored: Exp
         # The model answered 400 instead, so whatever the case saw afterwards says nothing about the binary.
         error = _blamed_like(error, lab.model.script_errors[0])
     mismatch = explain(error) if error and (observed or lab.supervisor.processes) else None
-    evidence = case_evidence(lab, case.requirements, end)
     await lab.close()
+    evidence = case_evidence(lab, case.requirements, end)
     events_seen, new_in_build = lab.worker.seen.event_types, lab.worker.seen.new
     lab.worker.seen.clear()
     failures = {failure.requirement: failure for failure in monitor_failures(lab, case.requirements)}

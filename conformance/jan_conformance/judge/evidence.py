@@ -1,4 +1,4 @@
-"""What a pass rests on: the assertions that held, and the frames that they read."""
+"""What a pass rests on: the frames that its assertions read, or else one that a monitor checked."""
 
 from __future__ import annotations
 
@@ -27,9 +27,9 @@ def case_evidence(lab: Lab, rules: Iterable[str], end: int) -> dict[str, Evidenc
         assertions = [*dict.fromkeys(map(_source, asserted))][-_ASSERTIONS:]
         values = (read.value for read in reversed(asserted) if isinstance(read.value, str))
         about = " ".join([*assertions, *(value[:100] for value in values)])
-        found[rule] = replace(
-            evidence(entries, _frames(asserted or reads, entries), stop, about), assertions=assertions
-        )
+        monitored = lab.findings.first_checked.get(rule)
+        frames = _frames(asserted, entries) or ([monitored] if monitored else _frames(reads, entries))
+        found[rule] = replace(evidence(entries, frames, stop, about), assertions=assertions)
     return found
 
 

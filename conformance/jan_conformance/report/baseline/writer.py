@@ -17,8 +17,8 @@ from jan_conformance.report.errors import ReportError
 from jan_conformance.report.files import replace_contents
 from jan_conformance.report.gate import blocked_rules
 from jan_conformance.report.model import KnownFailure, Report, RequirementResult
+from jan_conformance.report.overview import subject
 from jan_conformance.report.status import RECORDED, ran_to_its_end
-from jan_conformance.report.summary import subject
 from jan_conformance.results import CaseResult, Failure, without_parameters
 from jan_conformance.spec.catalogue import Catalogue
 

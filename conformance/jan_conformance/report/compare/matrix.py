@@ -11,8 +11,8 @@ from jan_conformance import text
 from jan_conformance.report import document
 from jan_conformance.report.errors import ReportError
 from jan_conformance.report.model import Report, Score
+from jan_conformance.report.overview import subject
 from jan_conformance.report.status import RECORDED, comparable
-from jan_conformance.report.summary import subject
 from jan_conformance.report.verdict import missing_evidence
 
 _NOT_TRIED = ("deselected", "platform", "untestable", "retired", "absent", "unknown")

@@ -17,6 +17,7 @@ ALLURE_NAME_PATTERN = r"jan-conformance-[0-9a-f]{32}-(result\.json|attachment\.t
 FORMATS = {
     "report.html": "html",
     "report.md": "markdown",
+    "summary.md": "job_summary",
     "junit.xml": "junit",
     "badge.svg": "badge",
     "annotations.txt": "annotations",

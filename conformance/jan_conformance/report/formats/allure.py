@@ -18,7 +18,7 @@ from jan_conformance.report import examples, failure_text
 from jan_conformance.report.formats import ALLURE_FOLDER
 from jan_conformance.report.formats.html import prose
 from jan_conformance.report.model import RequirementResult
-from jan_conformance.report.summary import SIGNATURE, Summary
+from jan_conformance.report.summary import EXPECTED, SIGNATURE, Summary
 from jan_conformance.results import CaseResult
 
 SEVERITIES = {"documented": "critical", "tested": "normal", "observed": "minor", "advisory": "trivial"}
@@ -28,14 +28,13 @@ _SPELLED_ESCAPE = re.compile(r"(?:(?<=\\x1b)|(?<=\\u001b))\[", re.IGNORECASE)
 
 def results(summary: Summary) -> Iterator[tuple[str, str]]:
     """The path and content of each result and attachment."""
-    rules = {rule.id: rule for rule in summary.report.requirements}
-    for case in (*_selected(summary), *_stand_ins(summary)):
-        yield from _result(summary, case, [rules[name] for name in case.requirements if name in rules])
+    for case in (*_selected(summary), *_extra_results(summary)):
+        yield from _result(summary, case, [summary.rules[name] for name in case.requirements if name in summary.rules])
 
 
 def render(summary: Summary) -> str:
     """`environment.properties`."""
-    settings = (f"{key}={_property(value)}" for key, value in summary.facts.items())
+    settings = (f"{key}={_property(value)}" for key, value in summary.properties.items())
     return "\n".join([f"# {SIGNATURE}", *settings, ""])
 
 
@@ -47,12 +46,12 @@ def _selected(summary: Summary) -> Iterator[CaseResult]:
         yield CaseResult("run::deselected cases", [], "deselected", reason=f"{text.count(left_out, 'case')} left out")
 
 
-def _stand_ins(summary: Summary) -> Iterator[CaseResult]:
-    """A monitor's finding does not fail the case it was seen in. Without these, a red gate could look all green."""
-    for name, finding in summary.failed.items():
-        own = set(finding.rule.cases) & set(finding.rule.failed_in)
+def _extra_results(summary: Summary) -> Iterator[CaseResult]:
+    """A monitor's failure does not fail the case that saw it. Without these, a failed gate could show no failure."""
+    for name, failed in summary.failed.items():
+        own = set(failed.rule.cases) & set(failed.rule.failed_in)
         if not any(summary.cases[case].status == "fail" for case in own):
-            yield CaseResult(f"monitor::{name}", [name], "fail", failures=[finding.failure])
+            yield CaseResult(f"monitor::{name}", [name], "fail", failures=[failed.failure])
     for number, problem in enumerate(summary.report.gate.problems, 1):
         if problem.kind not in ("failure", "error"):
             names = [problem.requirement] if problem.requirement else []
@@ -92,10 +91,10 @@ def _result(summary: Summary, case: CaseResult, rules: Sequence[RequirementResul
 def _attachments(summary: Summary, case: CaseResult) -> Iterator[tuple[str, list[str]]]:
     for failure in case.failures:
         if failure.trace or failure.requirement in case.requirements:
-            finding = summary.failed[failure.requirement]
-            if failure is not finding.failure:
-                finding = dataclasses.replace(finding, **vars(summary.sighting(case, failure)), others=[])
-            yield f"Transcript: {failure.requirement}", [failure_text.headline(finding), *failure_text.details(finding)]
+            failed = summary.failed[failure.requirement]
+            if failure is not failed.failure:
+                failed = dataclasses.replace(failed, **vars(summary.failed_case(case, failure)), others=[])
+            yield f"Transcript: {failure.requirement}", [failure_text.headline(failed), *failure_text.details(failed)]
     if case.transcript and case.status != "fail":
         yield "Transcript", text.lines(case.transcript, 200, tail=True)
     if case.examples:
@@ -105,7 +104,11 @@ def _attachments(summary: Summary, case: CaseResult) -> Iterator[tuple[str, list
 def _description(summary: Summary, rules: Sequence[RequirementResult]) -> Iterator[str]:
     if summary.notice:
         yield summary.notice
-    yield from (f"{rule.id} ({rule.level}): {rule.statement}" for rule in rules)
+    for rule in rules:
+        yield f"{rule.id} ({rule.level}): {rule.statement}"
+        if rule.dispute:
+            sides = " ".join(f"{label}: {side}" for label, side in failure_text.sides(rule.dispute))
+            yield f"A failure is {EXPECTED}. {sides}"
 
 
 def _details(case: CaseResult) -> Any:
@@ -126,14 +129,16 @@ def _uncoloured(printable: str) -> str:
 
 def _labels(summary: Summary, rules: Sequence[RequirementResult]) -> Iterator[Any]:
     yield Label("framework", "jan-conformance")
-    yield Label("parentSuite", summary.subject if summary.notice else "Jan Agent")
+    yield Label("parentSuite", summary.subject if summary.notice else summary.title)
     yield Label("suite", rules[0].area if rules else "run")
     levels = {rule.level for rule in rules}
     yield Label("severity", next((name for level, name in SEVERITIES.items() if level in levels), "normal"))
     yield from (Label("feature", area) for area in dict.fromkeys(rule.area for rule in rules))
     yield from (Label("story", rule.id) for rule in rules)
-    standings = (summary.failed[rule.id].standing for rule in rules if rule.id in summary.failed)
-    yield from (Label("tag", tag) for tag in sorted({*levels, *standings}))
+    failed = [summary.failed[rule.id] for rule in rules if rule.id in summary.failed]
+    remarks = [remark for each in failed for remark in (each.category, *failure_text.remarks_on(each))]
+    fixed = ("fixed in this build" for rule in rules if summary.status(rule) == "fixed")
+    yield from (Label("tag", tag) for tag in sorted({*levels, *remarks, *fixed}))
 
 
 def _digest(*parts: str | None) -> str:

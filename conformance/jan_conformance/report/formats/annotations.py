@@ -6,36 +6,52 @@ from collections.abc import Iterator
 
 from jan_conformance import text
 from jan_conformance.report import failure_text
+from jan_conformance.report.model import NO_VERDICT
 from jan_conformance.report.summary import SIGNATURE, Summary
 
 
 def render(summary: Summary) -> str:
-    return "\n".join([f"::debug::{SIGNATURE}", *_commands(summary)]) + "\n"
+    return "\n".join([f"::debug::{SIGNATURE}", *_notices(summary), *_problems(summary)]) + "\n"
 
 
-def _commands(summary: Summary) -> Iterator[str]:
+def _notices(summary: Summary) -> Iterator[str]:
+    body = [f"{summary.subject}: {summary.report.verdict}", f"Gate {summary.gate_outcome} ({summary.gate_text})"]
+    body += [f"{fact.label}: {fact.value}" for fact in summary.other_results]
+    yield _command("notice", body, title="jan-conformance")
+    body = [f"{fact.label}: {fact.value}" for fact in summary.build(20)]
+    for label, status in (("Failed, as expected of Jan today", "expected"), ("Fixed in this build", "fixed")):
+        if ids := [rule.id for rule in summary.expected if summary.status(rule) == status]:
+            body.append(f"{label}: {text.some(ids, 20)}")
+    if body:
+        yield _command("notice", body, title="This build")
+
+
+def _problems(summary: Summary) -> Iterator[str]:
     """GitHub shows the first ten of each kind, so causes come before what they block."""
-    report = summary.report
-    gate = f"Gate {'passed' if report.gate.passed else 'failed'} ({summary.gate_text})"
-    yield _command("notice", [f"{summary.subject}: {report.verdict}", gate], title="jan-conformance")
-    if methods := report.run.methods_without_rules:
-        yield _command("notice", [text.some(methods, 20)], title="Methods with no rules yet")
     for problem in summary.run_problems:
-        if problem.kind != "baseline":
+        if problem.kind in NO_VERDICT:
             yield _command("error", [text.line(problem.message)], title="No verdict")
-    for finding in summary.standing("fails the gate"):
-        failure = finding.failure
-        body = [*failure_text.field("expected", failure.expected, 3), *failure_text.field("got", failure.got, 3)]
-        body = [text.line(finding.rule.statement), *body, *failure_text.rerun(finding)]
-        yield _command("error", body, title=f"{finding.rule.id} failed on {summary.subject}")
+    for failed in summary.failed_as("fails the gate"):
+        body = [
+            text.line(failed.rule.statement),
+            *failure_text.field("expected", failed.failure.expected, 3),
+            *failure_text.field("got", failed.failure.got, 3),
+            *failure_text.baseline(failed),
+            *failure_text.rerun(failed),
+        ]
+        where = f": {failed.at_fault} is at fault" if failed.at_fault else f" on {summary.subject}"
+        yield _command("error", body, title=f"{failed.rule.id} failed{where}")
     for entry in summary.baseline_notes:
         kind = "error" if summary.is_fatal(entry) else "warning"
-        place = {"file": report.gate.baseline or "", "line": str(entry.line)}
+        place = {"file": summary.report.gate.baseline or "", "line": str(entry.line)}
         yield _command(kind, [text.line(entry.message)], title=f"Baseline entry {entry.state}", **place)
-    for gap in summary.gaps:
-        if summary.fails_gate(gap):
-            yield _command("error", [text.some(gap.ids, 8), text.line(gap.reason)], title=f"Untested: {gap.title}")
-    yield from (_command("error", [text.line(message)], title="Blocked") for message in summary.loose_problems)
+    for group in summary.untested:
+        if group.fails_gate:
+            body = [text.some(group.ids, 8), text.line(group.reason), *text.lines(group.baseline_advice)]
+            yield _command("error", body, title=f"Untested: {group.title}")
+    for label, message in summary.other_problems:
+        if label != "no verdict":
+            yield _command("error", [text.line(message)], title=label.capitalize())
 
 
 def _command(kind: str, body: list[str], **properties: str) -> str:

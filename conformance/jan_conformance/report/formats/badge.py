@@ -1,4 +1,4 @@
-"""`badge.svg`: the verdict, which no baseline can improve."""
+"""`badge.svg`: the verdict, or the result of a scope. No baseline can improve it."""
 
 from __future__ import annotations
 
@@ -12,18 +12,16 @@ _PADDING = 7
 
 
 def render(summary: Summary) -> str:
-    report = summary.report
-    label = "reference runtime, not Jan" if summary.notice else f"jan {text.line(report.target.version[:32])}"
-    message = f"{report.verdict.replace('-', ' ')} {summary.documented.passed}/{summary.documented.total}"
+    label, (message, about, color) = _label(summary), _message(summary)
     left, right = _width(label), _width(message)
-    title = escape(f"{label}: {message} documented requirements")
+    title = escape(f"{label}: {message} {about}")
     return f"""<!-- {SIGNATURE} -->
 <svg xmlns="http://www.w3.org/2000/svg" width="{left + right}" height="20" role="img" aria-label="{title}">
   <title>{title}</title>
   <clipPath id="round"><rect width="{left + right}" height="20" rx="3"/></clipPath>
   <g clip-path="url(#round)">
     <rect width="{left}" height="20" fill="#444c56"/>
-    <rect x="{left}" width="{right}" height="20" fill="{_COLORS[report.verdict]}"/>
+    <rect x="{left}" width="{right}" height="20" fill="{color}"/>
   </g>
   <g fill="#fff" font-family="Verdana,DejaVu Sans,sans-serif" font-size="11">
     {_words(label, 0, left)}
@@ -31,6 +29,33 @@ def render(summary: Summary) -> str:
   </g>
 </svg>
 """
+
+
+def _label(summary: Summary) -> str:
+    target, run = summary.report.target, summary.report.run
+    label = "jan client" if run.kind == "client" else f"jan {text.line(target.version[:32])}".strip()
+    if summary.notice:
+        label = "reference runtime, not Jan"
+    if summary.recorded:
+        label = f"traffic with {label}"
+    return f"{label} ({text.line(run.label[:32])})" if run.label else label
+
+
+def _message(summary: Summary) -> tuple[str, str, str]:
+    """The words on the right, what they count, and their colour."""
+    verdict, score = summary.report.verdict, summary.documented
+    if scope := summary.scope:
+        words = f"{text.line((summary.report.run.scope or '')[:40])} {scope.passed}/{scope.total} passed"
+        if verdict == "not-conformant" or scope.failed:
+            outside = "" if scope.failed else ", another rule failed"
+            return words + outside, "in this scope", _COLORS["not-conformant"]
+        whole = scope.passed == scope.total and summary.gate_outcome != "undecided"
+        return words, "in this scope", _COLORS["conformant" if whole else "incomplete"]
+    if summary.at_fault:
+        words = ", ".join(f"{party} broke {number}" for party, number in summary.at_fault.items())
+    else:
+        words = f"{verdict.replace('-', ' ')} {score.passed}/{score.total}"
+    return words, "documented requirements", _COLORS[verdict]
 
 
 def _width(words: str) -> int:

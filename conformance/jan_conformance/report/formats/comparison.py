@@ -12,7 +12,7 @@ from jan_conformance.report.compare.cases import Outcome, RuleChange
 from jan_conformance.report.compare.runs import RunComparison
 from jan_conformance.report.formats.terminal import Paint
 from jan_conformance.report.model import Report
-from jan_conformance.report.summary import subject
+from jan_conformance.report.overview import subject
 
 _TITLES: dict[Outcome, str] = {
     "broke": "Broke",

@@ -6,7 +6,7 @@ from xml.etree.ElementTree import Element, SubElement, indent, tostring
 
 from jan_conformance import text
 from jan_conformance.report import examples, failure_text
-from jan_conformance.report.model import RequirementResult
+from jan_conformance.report.model import NO_VERDICT, RequirementResult
 from jan_conformance.report.summary import SIGNATURE, Summary
 
 
@@ -20,7 +20,7 @@ def render(summary: Summary) -> str:
         suite = _suite(root, summary, "run")
         for number, problem in enumerate(problems, 1):
             test = _test(suite, f"{problem.kind} {number}", 0)
-            _outcome(test, "failure" if problem.kind == "baseline" else "error", problem.message, [])
+            _outcome(test, "error" if problem.kind in NO_VERDICT else "failure", problem.message, [])
     for element in (*root, root):
         _count(element)
     del root.attrib["skipped"]  # The schema that Jenkins uses allows it on a suite only.
@@ -33,7 +33,7 @@ def _suite(root: Element, summary: Summary, area: str) -> Element:
     name = f"reference runtime (not Jan).{area}" if summary.notice else area
     suite = SubElement(root, "testsuite", name=text.line(name), timestamp=summary.report.run.started[:19])
     properties = SubElement(suite, "properties")
-    for key, value in summary.facts.items():
+    for key, value in summary.properties.items():
         SubElement(properties, "property", name=key, value=value)
     return suite
 
@@ -46,19 +46,23 @@ def _requirement(suite: Element, summary: Summary, rule: RequirementResult) -> N
     # A case's time is shared among its requirements, so that the totals add up.
     cases = [summary.cases[name] for name in rule.cases]
     test = _test(suite, f"{rule.id} {rule.statement}", sum(case.duration_s / len(case.requirements) for case in cases))
-    finding, problem = summary.failed.get(rule.id), summary.problems.get(rule.id)
-    body = [failure_text.headline(finding), *failure_text.details(finding)] if finding else []
+    failed, problem = summary.failed.get(rule.id), summary.problems.get(rule.id)
+    body = [failure_text.headline(failed), *failure_text.details(failed)] if failed else []
     if problem and problem.kind != "failure":
         _outcome(test, "failure", problem.message, body)
-    elif finding and problem:
-        _outcome(test, "failure", failure_text.one_line(finding.failure), body)
-    elif finding:
-        _outcome(test, "skipped", f"failed, but {finding.standing}: {failure_text.one_line(finding.failure)}", body)
+    elif failed and problem:
+        party = f"{failed.at_fault} is at fault: " if failed.at_fault else ""
+        _outcome(test, "failure", party + failure_text.one_line(failed.failure), body)
+    elif failed:
+        _outcome(test, "skipped", f"failed, but {failed.category}: {failure_text.one_line(failed.failure)}", body)
     elif rule.status == "untested":
         _outcome(test, "skipped", f"untested ({rule.cause}): {rule.reason}", [])
     generated = (case for case in summary.generated if case.requirements[:1] == [rule.id])
-    if counts := [row for case in generated for row in examples.counts(case)]:
-        SubElement(test, "system-out").text = "\n".join(counts)
+    rows = [row for case in generated for row in examples.counts(case)]
+    if summary.status(rule) == "fixed":
+        rows.insert(0, "Fixed in this build: this failure was expected of Jan today.")
+    if rows:
+        SubElement(test, "system-out").text = "\n".join(rows)
 
 
 def _outcome(test: Element, tag: str, message: str, body: list[str]) -> None:

@@ -1,4 +1,4 @@
-"""The summary that ends a run. The verdict comes last, where the eye lands."""
+"""The summary that ends a run. The verdict comes last, so that it stays on the screen."""
 
 from __future__ import annotations
 
@@ -8,10 +8,11 @@ from pathlib import Path
 from jan_conformance import text
 from jan_conformance.report import failure_text
 from jan_conformance.report.model import Report
-from jan_conformance.report.summary import FailedRule, Summary, Tally
+from jan_conformance.report.summary import EXPECTED_TEXT, Counts, FailedRule, Summary, UntestedGroup
 from jan_conformance.results import OFFENDING
 
 _STYLES = {"red": "1;31", "green": "1;32", "yellow": "33", "bold": "1", "dim": "2"}
+_GATE_STYLES = {"passed": "green", "failed": "red", "undecided": "yellow"}
 _VERDICT_STYLES = {"conformant": "green", "not-conformant": "red", "incomplete": "yellow"}
 
 
@@ -30,97 +31,112 @@ def render(report: Report, out: str | Path, *, color: bool) -> str:
     summary, paint = Summary(report, Path(out)), Paint(color)
     blocks = [
         _areas(summary, paint),
-        *(_in_full(finding, paint) for finding in summary.standing("fails the gate")),
-        *(_in_brief(finding, paint) for finding in summary.standing("known", "below the gate")),
-        _disputed(summary, paint),
-        _gaps(summary, paint),
-        _errors(summary, paint),
-        _notes(summary, paint),
+        _expected(summary, paint),
+        *(_in_full(failed, paint) for failed in summary.failed_as("fails the gate")),
+        *(_in_brief(failed, paint) for failed in summary.failed_as("known", "below the gate")),
+        _untested(summary, paint),
+        _build(summary),
+        _problems(summary, paint),
         _ending(summary, Path(out), paint),
     ]
     return "\n\n".join(filter(None, ("\n".join(block) for block in blocks)))
 
 
 def _areas(summary: Summary, paint: Paint) -> Iterator[str]:
-    """Areas that the user left out wholly have no row."""
-    shown = [area for area, rules in summary.areas.items() if any(_selected(rule.cause) for rule in rules)]
-    width = max(map(len, [*shown, "total"]))
+    """An area that the run did not touch has no row."""
+    idle = ("deselected", "untestable", "retired", *(["not-seen"] if summary.recorded else []))
+    shown = [area for area, rules in summary.areas.items() if any(rule.cause not in idle for rule in rules)]
+    width = max(len(text.line(name)) for name in (*shown, "total"))
+    columns = [("pass", "passed", "green"), ("fail", "failed", "red"), ("untested", "untested", "yellow")]
+    if summary.total.expected:
+        columns.insert(2, ("expected", "expected", ""))
 
-    def row(name: str, tally: Tally) -> str:
-        cells = (("green", tally.passed, 6), ("red", tally.failed, 6), ("yellow", tally.untested, 10))
-        return f"{name:<{width}}" + "".join(paint(style if n else "dim", f"{n:>{pad}}") for style, n, pad in cells)
+    def row(name: str, counts: Counts) -> str:
+        cells = ((getattr(counts, field), len(title) + 2, style) for title, field, style in columns)
+        numbers = (paint(style if number else "dim", f"{number:>{pad}}") for number, pad, style in cells)
+        return f"{text.line(name):<{width}}{''.join(numbers)}"
 
-    yield paint("bold", f"{'area':<{width}}{'pass':>6}{'fail':>6}{'untested':>10}")
-    yield from (row(area, summary.tallies[area]) for area in shown)
+    yield paint("bold", "  ".join([f"{'area':<{width}}", *(title for title, _, _ in columns)]))
+    yield from (row(area, summary.counts[area]) for area in shown)
     yield row("total", summary.total)
 
 
-def _selected(cause: str | None) -> bool:
-    return cause not in ("deselected", "untestable")
+def _expected(summary: Summary, paint: Paint) -> Iterator[str]:
+    shown = [rule for rule in summary.expected if summary.status(rule) != "pass"]
+    if shown:
+        yield f"{paint('bold', 'Expected of Jan today.')} {EXPECTED_TEXT}"
+    for rule in shown:
+        assert rule.dispute
+        (claimant, claim), (basis, source) = failure_text.sides(rule.dispute)
+        name = paint("green", f"{rule.id} (fixed in this build)") if rule.status == "pass" else rule.id
+        yield f"  {name}  {claimant}: {text.line(claim)}"
+        yield paint("dim", f"  {'':<{len(rule.id)}}  {basis}: {text.line(source)}")
 
 
-def _in_full(finding: FailedRule, paint: Paint) -> Iterator[str]:
-    yield paint("red", failure_text.headline(finding))
-    for row in failure_text.details(failure_text.shortened(finding)):
+def _in_full(failed: FailedRule, paint: Paint) -> Iterator[str]:
+    yield paint("red", failure_text.headline(failed))
+    for row in failure_text.details(failure_text.shortened(failed)):
         yield paint("red" if row.endswith(OFFENDING) else "", row)
 
 
-def _in_brief(finding: FailedRule, paint: Paint) -> Iterator[str]:
-    yield paint("yellow", failure_text.headline(finding))
-    yield from failure_text.field("expected", finding.failure.expected, 2)
-    yield from failure_text.field("got", finding.failure.got, 2)
-    yield from failure_text.field("input", finding.failure.example_text)
-    yield from failure_text.field("known", finding.excuse, 2)
-    yield from failure_text.rerun(finding)
+def _in_brief(failed: FailedRule, paint: Paint) -> Iterator[str]:
+    yield paint("yellow", failure_text.headline(failed))
+    yield from failure_text.field("expected", failed.failure.expected, 2)
+    yield from failure_text.field("got", failed.failure.got, 2)
+    yield from failure_text.field("input", failed.failure.example_text)
+    yield from failure_text.baseline(failed)
+    yield from failure_text.rerun(failed)
 
 
-def _disputed(summary: Summary, paint: Paint) -> Iterator[str]:
-    findings = summary.standing("disputed")
-    if findings:
-        yield paint("bold", "Disputed rules: Jan's docs and source disagree, so these never fail the gate")
-    for finding in findings:
-        yield f"  {paint('yellow', f'FAIL {finding.rule.id}')}  {text.line(finding.rule.statement)}"
+def _untested(summary: Summary, paint: Paint) -> Iterator[str]:
+    for group in summary.untested:
+        if not _was_asked_for(group, summary):
+            continue
+        unnamed = group.cause == "deselected" or (summary.recorded and group.cause == "not-seen")
+        names = text.count(len(group.ids), "requirement") if unnamed else text.some(group.ids, 8)
+        title = f"UNTESTED ({text.line(group.title)}{', excused' if group.excused else ''})"
+        yield f"{paint('red' if group.fails_gate else 'yellow', title)}  {names}"
+        yield from (f"  {row}" for row in (*text.lines(group.reason, 4), *text.lines(group.baseline_advice)))
 
 
-def _gaps(summary: Summary, paint: Paint) -> Iterator[str]:
-    for gap in summary.gaps:
-        if gap.cause == "untestable" and summary.report.run.only:
-            continue  # the user asked about other rules
-        style = "red" if summary.fails_gate(gap) else "yellow"
-        names = text.count(len(gap.ids), "requirement") if gap.cause == "deselected" else text.some(gap.ids, 8)
-        yield f"{paint(style, f'UNTESTED ({text.line(gap.title)})')}  {names}"
-        yield from (f"  {row}" for row in text.lines(gap.reason, 4))
-    for message in summary.loose_problems:
-        yield f"{paint('red', 'BLOCKED')}  {text.line(message)}"
+def _was_asked_for(group: UntestedGroup, summary: Summary) -> bool:
+    """A rule with no case is of no interest to a run of other rules. Naming a retired one selects its successor."""
+    if group.cause == "retired":
+        successor = summary.rules.get(summary.rules[group.ids[0]].replaced_by or "")
+        return not summary.recorded and (successor is None or successor.cause != "deselected")
+    return group.cause != "untestable" or not (summary.report.run.only or summary.recorded)
 
 
-def _errors(summary: Summary, paint: Paint) -> Iterator[str]:
-    """One traceback for each way in which the suite broke."""
+def _build(summary: Summary) -> Iterator[str]:
+    yield from (f"{fact.label}: {fact.value}" for fact in summary.build(12))
+    if summary.generated:
+        yield f"Generated input: {summary.generated_text}"
+
+
+def _problems(summary: Summary, paint: Paint) -> Iterator[str]:
     by_reason: dict[str, list[str]] = {}
     for case in summary.errors:
         by_reason.setdefault(case.reason, []).append(case.id)
     for reason, names in by_reason.items():
-        yield paint("red", f"ERROR  the suite itself broke, which says nothing of the binary: {text.some(names, 3)}")
+        yield paint("red", f"ERROR  a case or the suite broke, which fails no rule: {text.some(names, 3)}")
         yield from (f"  {row}" for row in text.lines(reason, 40, tail=True))
-
-
-def _notes(summary: Summary, paint: Paint) -> Iterator[str]:
-    report = summary.report
-    if summary.generated:
-        yield f"Generated input: {summary.generated_text}"
-    if report.run.methods_without_rules:
-        yield f"Methods with no rules yet: {text.some(report.run.methods_without_rules, 20)}"
+    for label, message in summary.other_problems:
+        yield f"{paint('red', label.upper())}  {text.line(message)}"
     for entry in summary.baseline_notes:
         label = paint("red", "BASELINE") if summary.is_fatal(entry) else paint("yellow", "WARNING")
         yield f"{label}  {text.line(entry.message)}"
 
 
 def _ending(summary: Summary, out: Path, paint: Paint) -> Iterator[str]:
-    report = summary.report
-    digest = "" if summary.notice else f", sha256 {text.line(report.target.sha256[:12])}"
-    yield f"target   {paint('bold', summary.subject)}{digest}; profile {report.run.profile}, seed {report.run.seed}"
+    report, target = summary.report, summary.report.target
+    digest = f", sha256 {text.line(target.sha256[:12])}" if target.sha256 and not summary.notice else ""
+    profile = f"; profile {text.line(report.run.profile)}, seed {report.run.seed}" if report.run.kind == "run" else ""
+    yield f"target   {paint('bold', summary.subject)}{digest}{profile}"
+    if release := [fact.value for fact in summary.identity if fact.key in ("release", "manifest")]:
+        yield f"release  {', from '.join(release)}"
     yield f"verdict  {paint(_VERDICT_STYLES[report.verdict], report.verdict)} ({summary.verdict_text})"
-    yield f"gate     {paint('green', 'passed') if report.gate.passed else paint('red', 'failed')} ({summary.gate_text})"
-    if failing := [finding.rule.id for finding in summary.standing("fails the gate")]:
+    yield from (f"{fact.key:<8} {fact.value}" for fact in summary.other_results)
+    yield f"gate     {paint(_GATE_STYLES[summary.gate_outcome], summary.gate_outcome)} ({summary.gate_text})"
+    if failing := [failed.rule.id for failed in summary.failed_as("fails the gate")]:
         yield f"failing  {text.some(failing, 8)}"
     yield f"report   {text.line(str(out / 'report.html'))}"
