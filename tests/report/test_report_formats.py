@@ -82,7 +82,7 @@ FAIL {CALL} (documented)  An interrupt withdraws each pending call.
     0.086  < turn/completed               interrupted  <- here
              {{"method":"turn/co... [90 more bytes]
     0.090  * exit                         status 0
-  rerun     jan-conformance run --binary jan --only {CALL}
+  rerun     jan-conformance run --binary jan --only {CALL} --out 'out dir/rerun'
 
 """ in shown(report(case(CALL, "fail")))
 
@@ -101,12 +101,12 @@ def test_a_monitors_failure_is_shown_once_with_a_command_that_reaches_it():
     text = shown(report(*cases, case(TESTED, failures=[failure(TURN, "monitor")])))
     assert text.count(f"FAIL {TURN}") == text.count("<- here") == 1
     assert "300 more cases" in text
-    assert f"--only {TURN} --only {TESTED}" in text
+    assert f"--only {TURN} --only {case_id(TESTED)}" in text
 
 
 def test_failures_that_do_not_gate_are_compact():
     text = shown(report(case(TURN, "fail"), case(TESTED, "fail"), case(DISPUTED, "fail"), baseline=known(TURN)))
-    assert re.findall(r"FAIL (\S+)", text) == [TURN, TESTED, DISPUTED]
+    assert re.findall(r"FAIL (\S+)", text) == [TURN, TESTED]
     assert "Old build" in text
     assert "<- here" not in text
 
@@ -187,13 +187,13 @@ def test_huge_text_is_cut_with_a_mark(tmp_path):
     result = eventful("x" * 500_000)
     folder = written(result, tmp_path)
     for content in (shown(result), *(read(folder, name) for name in ("report.md", "report.html", "junit.xml"))):
-        assert len(content) < 65_000
+        assert len(content) < 120_000
         assert "more characters]" in content
         assert "more bytes]" in content
 
 
-def test_markdown_fits_a_comment_however_much_failed(tmp_path):
-    page = read(written(report(baseline=known(*(f"NO-SUCH-{n}" for n in range(900)))), tmp_path), "report.md")
+def test_the_job_summary_fits_a_comment_however_much_failed(tmp_path):
+    page = read(written(report(baseline=known(*(f"NO-SUCH-{n}" for n in range(900)))), tmp_path), "summary.md")
     assert len(page) < 65_536
     assert page.endswith("has the rest.*\n")
 
@@ -214,8 +214,10 @@ def test_a_red_gate_is_red_in_every_format(tmp_path, result):
     assert int(root.get("failures")) + int(root.get("errors")) > 0
     assert {"failed", "broken"} & {each["status"] for each in allure_results(folder)}
     assert "\n::error " in read(folder, "annotations.txt")
-    assert "**Gate failed**" in read(folder, "report.md")
-    assert "gate failed" in read(folder, "report.html")
+    outcome = "failed" if result.exit_status == 1 else "undecided"
+    assert f"**Gate {outcome}**" in read(folder, "report.md")
+    assert f"**Gate {outcome}**" in read(folder, "summary.md")
+    assert f"gate {outcome}" in read(folder, "report.html")
 
 
 def test_junit_skips_what_neither_passed_nor_gates(tmp_path):

@@ -94,7 +94,7 @@ def test_dark_mode_is_dark_on_screen_and_not_on_paper(page, url):
 
 
 def test_printing_opens_every_failure(page, url):
-    closed = "document.querySelectorAll('.finding:not([open])').length"
+    closed = "document.querySelectorAll('.failure:not([open])').length"
     page.open(url())
     page.evaluate(f"addEventListener('beforeprint', () => window.closedOnPaper = {closed})")
     assert base64.b64decode(page.call("Page.printToPDF")["data"]).startswith(b"%PDF")
