@@ -1,4 +1,4 @@
-"""What every format says of a report as a whole: what was tested, the verdict, the gate and the build. All printable."""
+"""What every format says of a report as a whole: what was tested, the verdict, the gate and the build."""
 
 from __future__ import annotations
 
@@ -35,6 +35,8 @@ def subject(target: Target) -> str:
 
 
 class Overview:
+    """Every text that it gives is printable."""
+
     def __init__(self, report: Report) -> None:
         self.report, self.notice = report, report.notice
         self.recorded = report.run.kind in RECORDED
