@@ -1,4 +1,4 @@
-"""The least that each job could cost: clients that take the same steps as the suite and check nothing."""
+"""The least that a case could cost: a client that runs one turn on a fresh process, and checks nothing."""
 
 import json
 import shutil
@@ -67,11 +67,3 @@ def seconds_per_turn(argv, scratch, times):
     for _ in range(times):
         _one_turn(argv, scratch, config)
     return (time.perf_counter() - began) / times
-
-
-def seconds_to_parse(recording):
-    """Read a recording from a pipe, and keep each line's value."""
-    began = time.perf_counter()
-    with subprocess.Popen(["cat", recording], stdout=subprocess.PIPE) as child:
-        list(map(json.loads, child.stdout))
-    return time.perf_counter() - began
