@@ -5,7 +5,8 @@ from fault_tools import DISPUTED, VARIANTS, name_of, unexplained
 from support import run_suite
 
 HALVES = {"odd": VARIANTS[::2], "even": VARIANTS[1::2]}
-WHOLE_RUNS = {"all": VARIANTS, **{variant.name: [variant] for variant in VARIANTS}}
+# In small groups too, since one variant can undo the change that another makes.
+WHOLE_RUNS = {"all": VARIANTS, **{f"group-{number}": VARIANTS[number::6] for number in range(6)}}
 
 
 def passing_run(folder, variants, *arguments):
@@ -26,7 +27,7 @@ def test_combined_variants_pass_the_quick_profile(half, tmp_path):
 
 @pytest.mark.on_demand
 @pytest.mark.parametrize("name", WHOLE_RUNS)
-def test_variant_is_conformant(name, tmp_path):
+def test_variants_are_conformant(name, tmp_path):
     outcome = passing_run(tmp_path, WHOLE_RUNS[name])
 
     assert outcome.report["verdict"] == "conformant", outcome.output
