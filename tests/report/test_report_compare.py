@@ -8,6 +8,7 @@ import pytest
 from markdown_it import MarkdownIt
 from report_samples import (
     CALL,
+    DISPUTED,
     FORBIDDEN,
     HOSTILE,
     IDS,
@@ -130,6 +131,18 @@ def test_a_run_with_no_verdict_is_not_compared(tmp_path, unfinished):
     for order in (paths, paths[::-1]):
         with pytest.raises(ReportError, match="part has no verdict"):
             command("compare", *order)
+
+
+def test_an_expected_failure_has_one_line_until_it_changes():
+    failing = report(case(DISPUTED, "fail"))
+    same, fixed, back = (
+        comparison.terminal(compare(*pair), color=False)
+        for pair in ((failing, failing), (failing, report()), (report(), failing))
+    )
+    assert f"Failed, as expected of Jan today: {DISPUTED}." in same
+    assert "Still fails" not in same
+    assert f"Fixed (1)\n  {DISPUTED}" in fixed
+    assert f"Broke (1)\n  {DISPUTED} (advisory, pass to fail, expected of Jan today)" in back
 
 
 def test_runs_that_share_no_case_are_not_compared():

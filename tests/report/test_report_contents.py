@@ -2,6 +2,7 @@
 
 import dataclasses
 import html
+import json
 import re
 from xml.etree import ElementTree
 
@@ -28,8 +29,8 @@ from report_samples import (
 from jan_conformance.report import formats
 from jan_conformance.report.baseline import Baseline
 from jan_conformance.report.build import build
+from jan_conformance.report.formats import badge, markdown, terminal
 from jan_conformance.report.formats import html as report_page
-from jan_conformance.report.formats import markdown, terminal
 from jan_conformance.report.summary import Summary
 from jan_conformance.results import CaseResult, Evidence, Release, Target, TraceLine
 from jan_conformance.spec.catalogue import Catalogue, Requirement
@@ -86,6 +87,16 @@ def test_an_expected_failure_stands_apart_with_both_sides():
     assert re.search(r"pass  fail  expected  untested\n(.*\n)*total +4 +0 +1 +1\n", shown["terminal"])
 
 
+def test_an_expected_failure_is_red_nowhere():
+    files = dict(formats.files(Summary(report(case(DISPUTED, "fail")))))
+    results = [json.loads(content) for name, content in files.items() if name.endswith("-result.json")]
+    (skipped,) = (each for each in results if each["status"] != "passed")
+    assert skipped["status"] == "skipped"
+    assert skipped["statusDetails"]["message"].startswith(f"Failed, as expected of Jan today\n{DISPUTED}: expected")
+    assert "<failure" not in files["junit.xml"]
+    assert "::error" not in files["annotations.txt"]
+
+
 def test_an_expected_failure_that_does_not_come_is_fixed_only_on_a_real_binary():
     def fixed(result):
         return [name for name in READABLE if "fixed in this build" in outputs(result)[name].lower()]
@@ -107,6 +118,29 @@ def test_a_scope_has_its_name_and_count_and_is_never_conformant(status, passed):
     assert lacking(shown, f"robot.txt: {passed} of 2 rules passed", among=(*READABLE, "annotations.txt")) == []
     assert shown["badge"] == f"jan 0.8.4: robot.txt {passed}/2 passed in this scope"
     assert [name for name in READABLE if re.search(r"(?i)(?<!not.)conformant", shown[name])] == []
+
+
+@pytest.mark.parametrize(
+    ("other", "counts", "color"),
+    [
+        (case(DISPUTED, "fail"), "0 failed, 1 failed as expected, 0 untested", "#1a7f37"),
+        (case(OPTIONAL, "optional"), "0 failed, 1 untested", "#1a7f37"),
+        (case(TESTED, "platform"), "0 failed, 1 untested", "#9a6700"),
+        (case(TESTED, "fail"), "1 failed, 0 untested", "#cf222e"),
+    ],
+)
+def test_a_scopes_badge_is_green_unless_a_rule_failed_unexpectedly_or_was_missed(other, counts, color):
+    shown = outputs(report(other, scope="robot.txt", scope_rules=[TURN, *other.requirements]))
+    assert lacking(shown, f"robot.txt: 1 of 2 rules passed, {counts}") == []
+    assert f'fill="{color}"' in shown["badge.svg"]
+
+
+@pytest.mark.parametrize(("status", "exit_status"), [("fail", 1), ("not-seen", 0), ("error", 2), ("interrupted", 2)])
+@pytest.mark.parametrize("run", [{}, {"scope": "robot.txt", "scope_rules": [TURN]}], ids=["whole", "scope"])
+def test_no_end_of_the_users_own_case_changes_the_verdict_or_the_badge(status, exit_status, run):
+    alone, joined = report(**run), report(case(TURN), case(TURN, status, name="mine", own=True), **run)
+    assert (joined.verdict, joined.exit_status) == (alone.verdict, exit_status)
+    assert badge.render(Summary(joined)) == badge.render(Summary(alone))
 
 
 def test_the_users_own_failure_has_a_result_of_its_own():

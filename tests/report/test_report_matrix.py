@@ -6,7 +6,7 @@ import json
 import pytest
 from markdown_it import MarkdownIt
 from report_browser import CHROMIUM, browser
-from report_samples import CALL, FORBIDDEN, HOSTILE, JAN, OPTIONAL, TESTED, TURN, case, command, report
+from report_samples import CALL, DISPUTED, FORBIDDEN, HOSTILE, JAN, OPTIONAL, TESTED, TURN, case, command, report
 
 from jan_conformance.report import document
 
@@ -73,6 +73,13 @@ def test_the_terminal_lists_differences_and_failures_and_counts_the_rest(shown):
     assert rows.index([CALL, "documented", ".", "F", "F", "June"]) < rows.index([TESTED, "tested", *"FFF", "May"])
     assert not any(OPTIONAL in row for row in rows)
     assert " ".join(rows[-1]) == "1 of 6 rules and 1 of 2 features differ across 3 builds"
+
+
+@pytest.mark.parametrize("format", ["terminal", "markdown", "html"])
+def test_a_failure_that_is_expected_of_every_build_stands_apart(shown, format):
+    output = shown([report(case(DISPUTED, "fail"))] * 2, format)
+    assert "Rules that fail, as expected of Jan today (1)" in output
+    assert "wherever they were tried" not in output
 
 
 def test_builds_of_one_name_are_told_apart_and_one_with_no_verdict_is_marked(shown):

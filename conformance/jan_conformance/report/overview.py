@@ -8,6 +8,7 @@ from typing import NamedTuple
 
 from jan_conformance import text
 from jan_conformance.report import examples
+from jan_conformance.report.counts import Counts
 from jan_conformance.report.model import NO_VERDICT, Report, Score
 from jan_conformance.report.status import RECORDED
 from jan_conformance.results import Target
@@ -34,6 +35,15 @@ def subject(target: Target) -> str:
     return f"jan {text.line(target.version, 80)}" if target.version else "an unknown runtime"
 
 
+def _scope(report: Report) -> Counts | None:
+    """The rules of `--only @FILE`, by the suite's own cases."""
+    if not (score := report.scores.get("scope")):
+        return None
+    broken = {each.requirement for case in report.cases if not case.own for each in case.failures}
+    expected = len(broken & {*report.run.scope_rules} & {rule.id for rule in report.requirements if rule.dispute})
+    return Counts(score.passed, score.failed - expected, expected, score.untested)
+
+
 class Overview:
     """Every text that it gives is printable."""
 
@@ -46,7 +56,7 @@ class Overview:
         self.documented = report.scores.get("documented") or Score.of(
             rule for rule in report.requirements if rule.level == "documented"
         )
-        self.scope, self.own = report.scores.get("scope"), report.scores.get("own")
+        self.scope, self.own = _scope(report), report.scores.get("own")
 
     @property
     def title(self) -> str:
@@ -123,9 +133,9 @@ class Overview:
         """The results that stand beside the verdict."""
         facts = []
         if self.scope:
-            name, score = text.line(self.report.run.scope or "", 80), self.scope
-            counts = f"{score.passed} of {text.count(score.total, 'rule')} passed"
-            facts.append(Fact("scope", "Scope", f"{name}: {counts}, {score.failed} failed, {score.untested} untested"))
+            name, counts = text.line(self.report.run.scope or "", 80), self.scope
+            passed = f"{counts.passed} of {text.count(counts.total, 'rule')} passed"
+            facts.append(Fact("scope", "Scope", f"{name}: {passed}, {counts.others}"))
         if self.own:
             facts.append(Fact("own", "Own rules", f"{self.own}; your own cases and tools have no part in the verdict"))
         return facts

@@ -2,13 +2,13 @@
 
 from __future__ import annotations
 
-from collections import Counter, defaultdict
-from collections.abc import Iterable
+from collections import defaultdict
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Literal
 
 from jan_conformance.report import rerun
+from jan_conformance.report.counts import Counts, status_word
 from jan_conformance.report.model import KnownFailureResult, Report, RequirementResult
 from jan_conformance.report.overview import PARTIES, Overview
 from jan_conformance.report.verdict import gates
@@ -23,36 +23,6 @@ EXPECTED_TEXT = "Jan's source is read to break these advisory rules, so they nev
 
 _CAUSES = ("blocked", "not-seen", "platform", "optional", "untestable", "retired", "deselected")
 """Those that need attention first."""
-
-
-@dataclass(frozen=True)
-class Counts:
-    """Requirements by status, with the failures that are expected of Jan today apart. A retired rule is not counted."""
-
-    passed: int
-    failed: int
-    expected: int
-    untested: int
-
-    @classmethod
-    def of(cls, rules: Iterable[RequirementResult]) -> Counts:
-        counts = Counter(map(status_word, rules))
-        return cls(counts["pass"], counts["fail"], counts["expected"], counts["untested"])
-
-    @property
-    def total(self) -> int:
-        return self.passed + self.failed + self.expected + self.untested
-
-    def __str__(self) -> str:
-        expected = f"{self.expected} failed as expected, " if self.expected else ""
-        return f"{self.passed} passed, {self.failed} failed, {expected}{self.untested} untested"
-
-
-def status_word(rule: RequirementResult) -> str:
-    """The status, but `expected` for a failure that is, and `retired`."""
-    if rule.status == "fail" and rule.dispute:
-        return "expected"
-    return "retired" if rule.cause == "retired" else rule.status
 
 
 @dataclass(frozen=True)

@@ -11,7 +11,8 @@ from jan_conformance.results import CaseResult, RunInfo
 from jan_conformance.spec.catalogue import LEVELS
 
 _RANK: dict[str, int] = {level: rank for rank, level in enumerate(LEVELS)}
-_NO_GAP = (None, "optional", "untestable", "retired")
+NO_GAP = (None, "optional", "untestable", "retired")
+"""The causes that leave a run complete."""
 
 
 def gates(level: str, gate_level: str) -> bool:
@@ -62,7 +63,7 @@ def _gaps(run: RunInfo, documented: Sequence[RequirementResult], cases: Sequence
         yield f"the run covers only the scope {run.scope}"
     if run.shard:
         yield f"the run is shard {run.shard}"
-    if untested := [rule.id for rule in documented if rule.cause not in _NO_GAP]:
+    if untested := [rule.id for rule in documented if rule.cause not in NO_GAP]:
         yield f"{text.count(len(untested), 'documented requirement')} went untested"
     if run.uncollected:
         yield f"not all cases were collected from {text.some(run.uncollected, 3)}"

@@ -13,7 +13,7 @@ from jan_conformance.spec.features import FEATURES, Feature
 
 _WIDTH = 100
 
-_MEANINGS: dict[Level, str] = {
+LEVEL_MEANINGS: dict[Level, str] = {
     "documented": "Promised by Jan's public docs or published schemas, or relied on by its official client",
     "tested": "Asserted by Jan's own integration tests, but not promised",
     "observed": "Visible in Jan's source only",
@@ -141,7 +141,7 @@ def explain(requirement: Requirement) -> str:
     """Everything that the catalogue knows about one requirement."""
     facts = {
         "retired": requirement.retirement,
-        "level": f"{requirement.level}: {_MEANINGS[requirement.level]}",
+        "level": f"{requirement.level}: {LEVEL_MEANINGS[requirement.level]}",
         "source": requirement.source,
         "aliases": ", ".join(requirement.aliases),
         "optional": requirement.optional,
@@ -158,7 +158,7 @@ def explain(requirement: Requirement) -> str:
 def markdown(catalogue: Catalogue) -> str:
     """The manual's page of requirements: an introduction, then a table for each area."""
     per_level = Counter(requirement.level for requirement in catalogue)
-    levels = [(f"`{level}`", _MEANINGS[level], str(per_level[level])) for level in LEVELS]
+    levels = [(f"`{level}`", LEVEL_MEANINGS[level], str(per_level[level])) for level in LEVELS]
     disputes = [
         (_link(each), f"*{sides.claimant}:* {sides.docs}", _source_side(sides))
         for each in catalogue

@@ -6,6 +6,7 @@ from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
+from typing import Any
 
 from jan_conformance import text
 from jan_conformance.report import document
@@ -51,6 +52,8 @@ class Row:
     """The index of the first build in which the rule failed, or the feature was missing."""
     level: str = ""
     statement: str = ""
+    expected: bool = False
+    """Whether a failure of the rule is expected of Jan today."""
 
 
 @dataclass(frozen=True)
@@ -68,7 +71,7 @@ def matrix(paths: Sequence[str | Path]) -> Matrix:
     builds: list[Build] = []
     features: list[dict[str, str]] = []
     states: list[dict[str, str]] = []
-    described: dict[str, tuple[str, str]] = {}
+    described: dict[str, dict[str, Any]] = {}
     renamed: dict[str, str] = {}
     kind = ""
     for path in paths:
@@ -79,15 +82,16 @@ def matrix(paths: Sequence[str | Path]) -> Matrix:
         builds.append(_build(report, str(path)))
         features.append({name: "present" if has else "missing" for name, has in report.run.features.items()})
         states.append({rule.id: rule.cause or rule.status for rule in report.requirements})
-        described |= {rule.id: (rule.level, rule.statement) for rule in report.requirements}
+        for rule in report.requirements:
+            described[rule.id] = {"level": rule.level, "statement": rule.statement, "expected": bool(rule.dispute)}
         renamed |= {alias: rule.id for rule in report.requirements for alias in rule.aliases}
     # A later suite may have turned an id into an alias.
     states = [{renamed.get(id_, id_): state for id_, state in column.items()} | column for column in states]
     # What a program's traffic happened not to show is no difference between builds.
     ignored = (*_NOT_TRIED, "not-seen") if kind in RECORDED else _NOT_TRIED
     rules = [
-        replace(_row(id_, [column.get(id_, "absent") for column in states], ignored), level=level, statement=statement)
-        for id_, (level, statement) in described.items()
+        replace(_row(id_, [column.get(id_, "absent") for column in states], ignored), **description)
+        for id_, description in described.items()
         if id_ not in renamed
     ]
     names = dict.fromkeys(name for column in features for name in column)
@@ -128,7 +132,7 @@ def _row(id_: str, states: list[str], ignored: tuple[str, ...]) -> Row:
 
 
 def _in_order(rows: list[Row]) -> list[Row]:
-    return sorted(rows, key=lambda row: (not row.differs, row.first_failed is None))
+    return sorted(rows, key=lambda row: (not row.differs, row.first_failed is None, row.expected))
 
 
 def _warnings(builds: list[Build]) -> list[str]:

@@ -65,6 +65,9 @@ def _result(summary: Summary, case: CaseResult, rules: Sequence[RequirementResul
     history = _digest(report.target.kind, case.id)
     uuid = _digest(history, report.target.sha256, report.run.started, report.run.shard)
     start = int(datetime.datetime.fromisoformat(report.run.started).timestamp() * 1000)
+    # As allure-pytest does with an xfail.
+    broken = [summary.failed[each.requirement] for each in case.failures if each.requirement in case.requirements]
+    expected = case.status == "fail" and {failed.category for failed in broken} == {EXPECTED}
     result = TestResult(
         uuid=uuid,
         historyId=history,
@@ -72,8 +75,8 @@ def _result(summary: Summary, case: CaseResult, rules: Sequence[RequirementResul
         name=text.line(case.id.partition("::")[2] or case.id),
         fullName=text.line(case.id),
         descriptionHtml="".join(f"<p>{prose(each)}</p>" for each in _description(summary, rules)),
-        status=_STATUSES.get(case.status, Status.SKIPPED),
-        statusDetails=_details(case),
+        status=Status.SKIPPED if expected else _STATUSES.get(case.status, Status.SKIPPED),
+        statusDetails=_details(case, [f"Failed, as {EXPECTED}"] if expected else []),
         stage="finished",
         start=start,
         stop=start + round(case.duration_s * 1000),
@@ -111,14 +114,14 @@ def _description(summary: Summary, rules: Sequence[RequirementResult]) -> Iterat
             yield f"A failure is {EXPECTED}. {sides}"
 
 
-def _details(case: CaseResult) -> Any:
+def _details(case: CaseResult, opening: list[str]) -> Any:
     own = [failure for failure in case.failures if failure.requirement in case.requirements]
     rows = [text.line(f"{failure.requirement}: {failure_text.one_line(failure)}") for failure in own]
     if not own and case.status != "pass":
         heading = f"blocked by {text.line(case.blocked_by)}" if case.blocked_by else case.status
         rows = [heading, *text.lines(case.reason, tail=True)]
     # Allure turns a message into HTML to colour it.
-    message = _uncoloured("\n".join(rows)).replace("<", r"\x3c")
+    message = _uncoloured("\n".join([*opening, *rows])).replace("<", r"\x3c")
     return StatusDetails(message=message) if message else None
 
 

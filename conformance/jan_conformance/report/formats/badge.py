@@ -6,6 +6,7 @@ from html import escape
 
 from jan_conformance import text
 from jan_conformance.report.summary import SIGNATURE, Summary
+from jan_conformance.report.verdict import NO_GAP
 
 _COLORS = {"conformant": "#1a7f37", "not-conformant": "#cf222e", "incomplete": "#9a6700"}
 _PADDING = 7
@@ -49,13 +50,20 @@ def _message(summary: Summary) -> tuple[str, str, str]:
         if verdict == "not-conformant" or scope.failed:
             outside = "" if scope.failed else ", another rule failed"
             return words + outside, "in this scope", _COLORS["not-conformant"]
-        whole = scope.passed == scope.total and summary.gate_outcome != "undecided"
-        return words, "in this scope", _COLORS["conformant" if whole else "incomplete"]
+        return words, "in this scope", _COLORS["conformant" if _scope_is_tested(summary) else "incomplete"]
     if summary.at_fault:
         words = ", ".join(f"{party} broke {number}" for party, number in summary.at_fault.items())
     else:
         words = f"{verdict.replace('-', ' ')} {score.passed}/{score.total}"
     return words, "documented requirements", _COLORS[verdict]
+
+
+def _scope_is_tested(summary: Summary) -> bool:
+    report = summary.report
+    rules = {*report.run.scope_rules} - {*report.run.own_rules}
+    gaps = [rule for rule in report.requirements if rule.id in rules and rule.cause not in NO_GAP]
+    lost = [case for case in report.cases if not case.own and case.status in ("error", "interrupted")]
+    return bool(summary.scope and summary.scope.passed) and not (gaps or lost or report.run.interrupted)
 
 
 def _width(words: str) -> int:

@@ -13,6 +13,7 @@ from jan_conformance.report.compare.runs import RunComparison
 from jan_conformance.report.formats.terminal import Paint
 from jan_conformance.report.model import Report
 from jan_conformance.report.overview import subject
+from jan_conformance.report.summary import EXPECTED
 
 _TITLES: dict[Outcome, str] = {
     "broke": "Broke",
@@ -110,11 +111,13 @@ def _side(report: Report) -> str:
 
 
 def _sections(comparison: RunComparison) -> Iterator[tuple[str, list[RuleChange]]]:
-    """Of what was not compared, only failures are listed: the rest would drown them, and `_remarks` names it."""
+    """Passes that were not compared, and expected failures with no news, would drown the rest: `_remarks` has them."""
     for outcome, title in _TITLES.items():
         changes = comparison.having(outcome)
         if outcome == "not compared":
             changes = [change for change in changes if "fail" in (change.before, change.after)]
+        if outcome in ("still fails", "not compared"):
+            changes = [change for change in changes if not change.rule.dispute]
         if changes:
             yield f"{title} ({len(_ids(changes))})", changes
 
@@ -132,8 +135,12 @@ def _lists(comparison: RunComparison) -> Iterator[tuple[str, list[str]]]:
 
 def _remarks(comparison: RunComparison) -> Iterator[str]:
     uncompared = comparison.having("not compared")
+    unchanged = (each for each in (*comparison.having("still fails"), *uncompared) if each.rule.dispute)
     named = {
-        "Not compared, in cases that only the old run tried": [each for each in uncompared if each.before == "pass"],
+        f"Failed, as {EXPECTED}": [each for each in unchanged if each.after == "fail"],
+        "Not compared, in cases that only the old run tried": [
+            each for each in uncompared if each.before == "pass" or (each.before == "fail" and each.rule.dispute)
+        ],
         "Not compared, in cases that are still blocked": [
             each for each in uncompared if each.before == each.after == "blocked"
         ],
@@ -152,7 +159,7 @@ def _ids(changes: list[RuleChange]) -> list[str]:
 
 def _transition(change: RuleChange) -> str:
     states = "" if change.before == change.after else f", {change.before} to {change.after}"
-    return change.rule.level + states
+    return change.rule.level + states + (f", {EXPECTED}" if change.rule.dispute and change.after == "fail" else "")
 
 
 def _conclusion(comparison: RunComparison) -> str:

@@ -15,7 +15,7 @@ from jan_conformance import text
 from jan_conformance.report import examples, failure_text
 from jan_conformance.report.summary import EXPECTED_TEXT, SIGNATURE, Summary
 from jan_conformance.results import CaseResult, TraceLine, frame
-from jan_conformance.spec.listing import _MEANINGS as LEVEL_MEANINGS
+from jan_conformance.spec.listing import LEVEL_MEANINGS
 
 _PAGE = Path(__file__).with_name("page")
 _FAILURES_SIZE = 1_000_000

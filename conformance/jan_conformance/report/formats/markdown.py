@@ -10,7 +10,7 @@ from jan_conformance import text
 from jan_conformance.report import examples, failure_text
 from jan_conformance.report.model import RequirementResult
 from jan_conformance.report.summary import EXPECTED_TEXT, SIGNATURE, FailedRule, Summary
-from jan_conformance.spec.listing import _MEANINGS as LEVEL_MEANINGS
+from jan_conformance.spec.listing import LEVEL_MEANINGS
 
 _MARKS = {"conformant": "✅", "not-conformant": "❌", "incomplete": "⚠️"}
 

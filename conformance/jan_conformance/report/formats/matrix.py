@@ -15,6 +15,7 @@ from jan_conformance.report.formats.comparison import printable_json
 from jan_conformance.report.formats.terminal import Paint
 
 _PAGE = Path(__file__).with_name("matrix_page")
+_EXPECTED = "Rules that fail, as expected of Jan today"
 
 
 class _Mark(NamedTuple):
@@ -46,6 +47,7 @@ class _Section(NamedTuple):
 
 def _sections(matrix: Matrix) -> list[_Section]:
     features, rules = ([row for row in rows if not row.differs] for rows in (matrix.features, matrix.rules))
+    failing = [row for row in rules if row.first_failed is not None]
     sections = [
         _Section("Features that differ", [row for row in matrix.features if row.differs], "first missing in"),
         _Section("Rules that differ", [row for row in matrix.rules if row.differs]),
@@ -54,7 +56,8 @@ def _sections(matrix: Matrix) -> list[_Section]:
             [row for row in features if row.first_failed is not None],
             "first missing in",
         ),
-        _Section("Rules that fail wherever they were tried", [row for row in rules if row.first_failed is not None]),
+        _Section("Rules that fail wherever they were tried", [row for row in failing if not row.expected]),
+        _Section(_EXPECTED, [row for row in failing if row.expected], brief=True),
         _Section("Other features", [row for row in features if row.first_failed is None], brief=True),
         _Section("Other rules", [row for row in rules if row.first_failed is None], brief=True),
     ]
@@ -79,6 +82,12 @@ def _conclusion(matrix: Matrix) -> str:
     if matrix.features:
         counts.append(f"{sum(row.differs for row in matrix.features)} of {text.count(len(matrix.features), 'feature')}")
     return f"{' and '.join(counts)} differ across {text.count(len(matrix.builds), 'build')}"
+
+
+def _expected(matrix: Matrix) -> list[str]:
+    """That section in one line, or none."""
+    ids = [row.id for section in _sections(matrix) if section.title == _EXPECTED for row in section.rows]
+    return [f"{_EXPECTED} ({len(ids)}): {text.some(ids, 5)}"] if ids else []
 
 
 def _identity(build: Build) -> str:
@@ -107,7 +116,7 @@ def terminal(matrix: Matrix, *, color: bool) -> str:
             rows.append(f"  {text.line(row.id, 40):<{width}}  {row.level:<10}{cells}  {first}".rstrip())
     if listed:
         rows += ["", paint("dim", "   ".join(f"{mark.letter} {mark.meaning}" for mark in _legend(listed)))]
-    return "\n".join([*rows, "", _conclusion(matrix)])
+    return "\n".join([*rows, "", *_expected(matrix), _conclusion(matrix)])
 
 
 def markdown(matrix: Matrix) -> str:
@@ -120,7 +129,7 @@ def markdown(matrix: Matrix) -> str:
         blocks += [f"### {section.title} ({len(section.rows)})", _table(header, list(_cells(matrix, section)))]
     if listed:
         blocks.append(" · ".join(f"{mark.symbol} {mark.meaning}" for mark in _legend(listed)))
-    return "\n\n".join(blocks)
+    return "\n\n".join([*blocks, *map(text.markdown, _expected(matrix))])
 
 
 def _cells(matrix: Matrix, section: _Section) -> Iterator[list[str]]:
@@ -173,7 +182,7 @@ def html(matrix: Matrix) -> str:
 
 def as_json(matrix: Matrix) -> str:
     def as_object(row: Row) -> dict[str, Any]:
-        described = {"level": row.level, "statement": row.statement} if row.level else {}
+        described = {"level": row.level, "statement": row.statement, "expected": row.expected} if row.level else {}
         first = _first_failed(matrix, row) or None
         return {"id": row.id, **described, "differs": row.differs, "first_failed": first, "states": row.states}
 

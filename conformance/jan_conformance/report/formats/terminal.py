@@ -7,8 +7,9 @@ from pathlib import Path
 
 from jan_conformance import text
 from jan_conformance.report import failure_text
+from jan_conformance.report.counts import Counts
 from jan_conformance.report.model import Report
-from jan_conformance.report.summary import EXPECTED_TEXT, Counts, FailedRule, Summary, UntestedGroup
+from jan_conformance.report.summary import EXPECTED_TEXT, FailedRule, Summary, UntestedGroup
 from jan_conformance.results import OFFENDING
 
 _STYLES = {"red": "1;31", "green": "1;32", "yellow": "33", "bold": "1", "dim": "2"}
