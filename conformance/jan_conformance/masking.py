@@ -47,6 +47,8 @@ def _spellings(value: str) -> set[str]:
             as_json.replace("/", "\\/"),
             json.dumps(text, ensure_ascii=False)[1:-1],
             repr(text)[1:-1],
+            ascii(text)[1:-1],
+            repr(text.encode(errors="replace"))[2:-1],
         }
 
     return {twice for once in escaped(value) for twice in escaped(once)} | {quote(value, "", errors="replace")}

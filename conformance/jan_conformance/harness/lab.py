@@ -86,6 +86,8 @@ class Lab:
         """The last of them for each rule."""
         self.urls: dict[Provider, str] = {}
         """The base URL of each configured provider."""
+        self.shows_failure = False
+        """A failure has been drawn from its transcript."""
         self._relied_on: list[str] = []
         self._timed_out_on: list[str] = []
         self._launched: dict[Process, Callable[[], None]] = {}
@@ -285,12 +287,17 @@ class Lab:
 
 
 @contextlib.asynccontextmanager
-async def open_lab(worker: WorkerState) -> AsyncIterator[Lab]:
+async def open_lab(worker: WorkerState, case_id: str | None = None) -> AsyncIterator[Lab]:
+    """`case_id` is for a basic that is tried in the course of another case."""
     if worker.garbage > _WORTH_COLLECTING:
         worker.garbage = 0
         gc.collect()
-    async with open_supervisor(worker.launcher) as supervisor:
-        try:
-            yield Lab(worker, supervisor)
-        finally:
-            worker.garbage += sum(process.bytes_kept for process in supervisor.processes)
+    with contextlib.ExitStack() as afterwards:
+        async with open_supervisor(worker.launcher) as supervisor:
+            lab = Lab(worker, supervisor)
+            if worker.keeper:
+                afterwards.enter_context(worker.keeper.watching(lab, case_id))
+            try:
+                yield lab
+            finally:
+                worker.garbage += sum(process.bytes_kept for process in supervisor.processes)

@@ -4,7 +4,8 @@ from __future__ import annotations
 
 import contextlib
 import re
-from dataclasses import dataclass
+import shlex
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
@@ -49,6 +50,8 @@ class Facts:
     hello: Any = None
     offered_tools: list[dict[str, Any]] | None = None
     status: Any = None
+    needs_wrapper: bool = False
+    """It can be tested only under `--wrap`, so the suite's own commands start there too."""
 
     def signs(self, schemas: BinarySchemas) -> Signs:
         return Signs(schemas, self.hello, self.offered_tools, self.status)
@@ -196,6 +199,43 @@ def _hello(rpc: Process) -> Any:
 
 
 async def preflight(launcher: Launcher, name: str, *, timeout: float, disposable: bool) -> Facts:
-    """Raises `NoVerdict` for a binary that cannot be tested. A Jan with a broken handshake or schema can be."""
+    """Raises `NoVerdict` for a binary that cannot be tested. A Jan with a broken handshake or schema can be.
+
+    A debugger's server waits for its user at every start, so a wrapper gets one launch here if that is enough.
+    """
+
+    async def examine(how: Launcher) -> Facts:
+        async with open_supervisor(how) as supervisor:
+            return await _Preflight(supervisor, name, timeout, disposable).facts()
+
+    if not launcher.wrapper:
+        return await examine(launcher)
+    try:
+        facts = await examine(replace(launcher, wrapper=()))
+    except NoVerdict:
+        return replace(await examine(always_wrapped(launcher)), needs_wrapper=True)
+    await _check_wrapper(launcher, timeout)
+    return facts
+
+
+def always_wrapped(launcher: Launcher) -> Launcher:
+    return replace(launcher, argv=(*launcher.wrapper, *launcher.argv), wrapper=())
+
+
+async def _check_wrapper(launcher: Launcher, timeout: float) -> None:
+    """A wrapper that fails, adds to stdout or moves the home folder would be taken for a fault of the binary's."""
+    what = f"Under --wrap {shlex.quote(shlex.join(launcher.wrapper))}, `config path`"
     async with open_supervisor(launcher) as supervisor:
-        return await _Preflight(supervisor, name, timeout, disposable).facts()
+        plain = await supervisor.run("config", "path", seconds=timeout)
+        try:
+            wrapped = supervisor.launch("config", "path", framed=False)
+        except OSError as error:
+            raise NoVerdict(f"{what} cannot be run: {error.strerror}.") from None
+        wrapped.close_stdin()
+        await supervisor.stop(wrapped, timeout)
+    if wrapped.killed or wrapped.status != plain.status:
+        advice = "Raise --timeout." if wrapped.killed else "The wrapper starts in a sandbox, with a bare environment."
+        raise _refusal(f"{what} {describe_end(wrapped)}.", wrapped, advice)
+    if wrapped.stdout != plain.stdout:
+        cause = f"{what} printed {_text(wrapped)[:200]!a}, and not {_text(plain)[:200]!a}."
+        raise _refusal(cause, wrapped, "A wrapper must leave stdout and HOME alone: send its own output to stderr.")

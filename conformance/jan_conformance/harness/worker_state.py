@@ -7,6 +7,7 @@ from dataclasses import dataclass, field
 
 from jan_conformance.harness.configure import Configurer
 from jan_conformance.harness.deadlines import Deadlines
+from jan_conformance.harness.keeper import Keeper
 from jan_conformance.monitor.sightings import Sightings
 from jan_conformance.process.supervisor import Launcher
 from jan_conformance.results import CaseResult
@@ -22,6 +23,7 @@ class WorkerState:
     features: Mapping[str, bool] = field(default_factory=dict)
     """Whether the binary has each feature, as far as it would show."""
     version: str | None = None
+    keeper: Keeper | None = None
     seen: Sightings = field(default_factory=Sightings)
     """What the monitors have seen since the last case was judged, in whichever lab."""
     probes: dict[str, CaseResult] = field(default_factory=dict)

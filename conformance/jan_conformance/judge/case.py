@@ -194,7 +194,7 @@ async def broken_basic(worker: WorkerState, names: Sequence[str], before: str | 
 async def _probe(worker: WorkerState, case: Case) -> None:
     assert case.basic
     began = time.monotonic()
-    async with open_lab(worker) as lab:
+    async with open_lab(worker, case.id) as lab:
         error = None
         try:
             lab.require(*case.features)

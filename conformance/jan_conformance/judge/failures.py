@@ -14,6 +14,7 @@ from jan_conformance.transcript.excerpt import trace
 
 def case_failure(lab: Lab, mismatch: Mismatch, rule: str, end: int | None = None) -> Failure:
     """A case's own finding, with the transcript up to `end`."""
+    lab.shows_failure = True
     entries = lab.supervisor.transcript.entries
     # If the case names no frame, a monitor that saw the same rule broken does. Otherwise no frame is marked.
     violation = lab.findings.violations.get(rule)
@@ -37,5 +38,6 @@ def monitor_failures(lab: Lab, own: Sequence[str] = ()) -> list[Failure]:
 
 def violation_failure(lab: Lab, violation: Violation) -> Failure:
     """A monitor's finding, with the transcript around it."""
+    lab.shows_failure = True
     lines = trace(lab.supervisor.transcript.entries, violation.entry, about=f"{violation.got} {violation.expected}")
     return Failure(violation.rule, "monitor", violation.expected, violation.got, lines, stderr.excerpt(lab.stderr))

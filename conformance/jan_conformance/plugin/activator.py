@@ -32,6 +32,12 @@ class Activator:
             return self._activate().calls.make_items(collector, name, obj)
         return None
 
+    def pytest_collection_finish(self) -> None:
+        """What has been imported and collected lasts as long as the run, so no collection need look at it again."""
+        if self._active:
+            gc.freeze()
+            self._session.config.add_cleanup(gc.unfreeze)
+
     def _activate(self) -> Startup:
         if self._active is None:
             self._raise_gc_threshold()

@@ -121,6 +121,13 @@ class Calls:
 
         return fixture
 
+    @pytest.hookimpl(optionalhook=True, tryfirst=True)
+    def pytest_timeout_set_timer(self, item: pytest.Item, settings: Any) -> object:
+        """pytest-timeout's `thread` method would end the whole process, with status 1 and no report."""
+        if settings.method == "thread" and marked(item):
+            return item.config.hook.pytest_timeout_set_timer(item=item, settings=settings._replace(method="signal"))
+        return None
+
     @pytest.hookimpl(tryfirst=True)
     def pytest_keyboard_interrupt(self) -> None:
         """Returns only if the loop still runs. If it does not, the watchdog ends the process."""

@@ -11,6 +11,8 @@ from jan_conformance.harness.deadlines import DEFAULT_TIMEOUT
 from jan_conformance.plugin import RunCommand
 from jan_conformance.plugin.locations import CASES, INSTALLED_NAME
 from jan_conformance.plugin.messages import Setup
+from jan_conformance.plugin.options import destination
+from jan_conformance.report.rerun import option_words
 
 _LOADED_BY_RUN = ("jan_conformance.plugin", "xdist.plugin", "allure_pytest.plugin")
 
@@ -29,10 +31,14 @@ def pytest_args(config: pytest.Config, setup: Setup, has_own_cases: bool) -> lis
         ("--ignore", option.ignore),
         ("--ignore-glob", option.ignore_glob),
         ("-o", option.override_ini),
-        ("-p", [name for name in option.plugins if name not in _LOADED_BY_RUN and not name.startswith("no:")]),
+        ("-p", added_plugins(config)),
     ):
         words += [word for value in values or () if value for word in (flag, value)]
     return words
+
+
+def added_plugins(config: pytest.Config) -> list[str]:
+    return [name for name in config.option.plugins if name not in _LOADED_BY_RUN and not name.startswith("no:")]
 
 
 def _is_the_suites(arg: str) -> bool:
@@ -41,13 +47,16 @@ def _is_the_suites(arg: str) -> bool:
 
 def rerun(config: pytest.Config, setup: Setup, has_own_cases: bool) -> str:
     """Without what selects rules or names the report's folder. It names a secret variable without its value."""
-    settings = setup.settings
+    settings, mask = setup.settings, setup.settings.masker().data
     options: list[tuple[str, object]] = [("reference", True) if settings.reference else ("binary", setup.target.path)]
     for name, value, default in (
         ("fault", settings.fault, None),
         ("profile", settings.profile, "default"),
         ("seed", settings.seed, None if settings.profile == "deep" else 0),
         ("gate", settings.gate, "documented"),
+        ("label", mask(settings.label), None),
+        ("keep", settings.keep, None),
+        ("wrap", mask(config.getoption(destination("wrap"))), None),
         ("timeout", settings.timeout, DEFAULT_TIMEOUT),
         ("disposable-account", settings.disposable_account, False),
     ):
@@ -59,7 +68,7 @@ def rerun(config: pytest.Config, setup: Setup, has_own_cases: bool) -> str:
     if RunCommand.of(config) or not has_own_cases:
         words = ["jan-conformance", "run"]
         for name, given in options:
-            words += [f"--{name}"] if given is True else [f"--{name}", str(given)]
+            words += [f"--{name}"] if given is True else option_words(name, str(given))
         return shlex.join(words)
     # Cases that ran under the project's own pytest may need its configuration and plugins.
     words = ["pytest", *filter(_is_the_suites, config.args), *pytest_args(config, setup, has_own_cases)]

@@ -9,6 +9,7 @@ import time
 from collections.abc import Generator
 from dataclasses import replace
 from datetime import UTC, datetime
+from pathlib import Path
 
 import pytest
 
@@ -17,7 +18,7 @@ from jan_conformance.harness.outcomes import NoVerdict
 from jan_conformance.masking import Masker
 from jan_conformance.monitor import PARTIAL, WHOLE
 from jan_conformance.monitor.sightings import Sightings
-from jan_conformance.plugin import INTERRUPTED, NO_VERDICT, RunCommand, command_line
+from jan_conformance.plugin import INTERRUPTED, NO_VERDICT, RunCommand, command_line, kept
 from jan_conformance.plugin.messages import Message, Obstacle, Plan, Setup
 from jan_conformance.plugin.outcome import printable
 from jan_conformance.plugin.selection import NO_CASE
@@ -61,6 +62,8 @@ class Controller:
         if self.settings and not self._has_folder:
             self._clean_up.enter_context(output.locked(self.settings.out))
             output.clear(self.settings.out, keep=self.settings.replay_file)
+            with output.explained(Path(self.settings.out)):
+                kept.clear(Path(self.settings.out))
             self._has_folder = True
 
     def take_folder_or_exit(self) -> None:
@@ -83,6 +86,9 @@ class Controller:
         self._say(
             line(f"jan-conformance {__version__}: testing {what}; profile {settings.profile}, seed {settings.seed}")
         )
+        for rule in dict.fromkeys(catalogue()[name] for name in settings.only if name in catalogue()):
+            if rule.retirement:
+                self._say(rule.retirement)
 
     def _say(self, text: str) -> None:
         if reporter := self._config.pluginmanager.get_plugin("terminalreporter"):
@@ -145,9 +151,17 @@ class Controller:
         if self._command:
             for name, account in self._other_failures.items():
                 self._say(self._masked(f"\n{name} has no @requirement, and failed:\n{account}"))
+        self._publish_kept(report, Path(out))
         config = self._config
         color = config.pluginmanager.has_plugin("terminalreporter") and config.get_terminal_writer().hasmarkup
         self._say("\n" + terminal.render(report, out, color=color).rstrip("\n"))
+
+    def _publish_kept(self, report: Report, out: Path) -> None:
+        if self.setup and self.setup.settings.keep:
+            try:
+                self._say("\n".join(["", *kept.publish(Path(self.setup.scratch), out, report.cases)]))
+            except OSError as error:
+                self._say(self._masked(f"\n--keep cannot write to {out}: {error}"))
 
     def _set_status(self, status: int) -> None:
         self._session.exitstatus = status
@@ -203,13 +217,13 @@ class Controller:
             only=settings.only or settings.failed or [],
             shard="/".join(map(str, settings.shard)) if settings.shard else None,
             interrupted=self._interrupted,
-            label=settings.label,
+            label=mask(settings.label),
             scope=settings.scope,
             scope_rules=plan.named_rules if settings.scope else [],
             own_rules=[rule.id for rule in plan.own_rules],
             monitored_rules=sorted(WHOLE | PARTIAL),
             uncollected=plan.uncollected,
-            other_failures=sorted(self._other_failures),
+            other_failures=mask(sorted(self._other_failures)),
             features=detect(signs),
             new_in_build=mask(listed.new | {"features": unknown_capabilities(signs)}),
             event_types=mask(listed.event_types),

@@ -6,10 +6,10 @@ import filecmp
 import functools
 from pathlib import Path
 
-_PACKAGE = Path(__file__).parent.parent
+PACKAGE = Path(__file__).parent.parent
 INSTALLED_NAME = "jan_conformance_cases"
 
-CASES = _PACKAGE.parent.parent / "cases" if _PACKAGE.parent.name == "conformance" else _PACKAGE.parent / INSTALLED_NAME
+CASES = PACKAGE.parent.parent / "cases" if PACKAGE.parent.name == "conformance" else PACKAGE.parent / INSTALLED_NAME
 """In a checkout they stand beside the source root; a wheel installs them beside the package."""
 
 

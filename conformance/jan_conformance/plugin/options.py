@@ -29,6 +29,11 @@ OPTIONS: dict[str, dict[str, Any]] = {
     "shard": {"metavar": "I/N", "help": "run the Ith of N parts of the selection, counting from 1"},
     "replay": {"metavar": "FILE", "help": "run one saved example of generated input again"},
     "fault": {"metavar": "NAME", "help": "break the reference runtime; `jan-conformance-reference faults` lists how"},
+    "keep": {
+        "choices": ("failed", "all"),
+        "help": "keep the recording, stderr and sandbox of those cases in the report's folder",
+    },
+    "wrap": {"metavar": "COMMAND", "help": "start the binary under this command, such as 'valgrind -q'"},
     "timeout": {"metavar": "SECONDS", "type": float, "help": "how long any one wait may take (default: 10)"},
     "env": {
         "metavar": "NAME[=VALUE]",

@@ -7,17 +7,20 @@ import time
 import traceback
 from collections.abc import Generator, Iterator
 from dataclasses import replace
+from pathlib import Path
 
 import pytest
 
 from jan_conformance.generate.explorer import Explorer
 from jan_conformance.harness.configure import Configurer
 from jan_conformance.harness.deadlines import Deadlines
+from jan_conformance.harness.keeper import Keeper
 from jan_conformance.harness.lab import Lab, open_lab
 from jan_conformance.harness.outcomes import Blocked, FailedComparison, Mismatch, MissingFeature, NotSeen
+from jan_conformance.harness.preflight import always_wrapped
 from jan_conformance.harness.worker_state import WorkerState
 from jan_conformance.judge.case import Case, Explored, judge
-from jan_conformance.plugin import allure_labels, messages, outcome
+from jan_conformance.plugin import allure_labels, kept, messages, outcome
 from jan_conformance.plugin.calls import BODY_ENDED, Calls
 from jan_conformance.plugin.marker import Marked, marked, skip_reasons
 from jan_conformance.plugin.messages import Message, Plan, Setup
@@ -46,7 +49,7 @@ class Runner:
         schemas = BinarySchemas(facts.rpc_schema, facts.stream_json_schema)
         self.calls = calls
         self._worker = WorkerState(
-            launcher,
+            always_wrapped(launcher) if facts.needs_wrapper else launcher,
             schemas,
             Deadlines(settings.timeout),
             Configurer(facts.config_file),
@@ -54,12 +57,17 @@ class Runner:
             facts.version,
         )
         self._settings, self._baseline, self._masker = settings, setup.baseline(), settings.masker()
+        if settings.keep:
+            folder = Path(setup.scratch, kept.FOLDER)
+            self._worker.keeper = Keeper(folder, settings.keep == "all", self._masker, settings.secret_variables)
         self._unsent_plan: Plan | None = plan
         self._probes_sent: set[str] = set()
         self._began = 0.0
 
     @contextlib.contextmanager
     def lab_for(self, item: pytest.Item) -> Iterator[Lab]:
+        if keeper := self._worker.keeper:
+            keeper.running_case = case_id(item)
         manager = self.calls.portal.wrap_async_context_manager(open_lab(self._worker))
         item.stash[_LAB] = manager.__enter__()
         try:
@@ -67,6 +75,8 @@ class Runner:
         finally:
             del item.stash[_LAB]
             manager.__exit__(None, None, None)
+            if keeper and _RESULT in item.stash:
+                keeper.save([item.stash[_RESULT], *self._broken_probes()])
 
     def explorer_for(self, item: pytest.Item) -> Explorer:
         mark, settings = marked(item), self._settings
@@ -139,11 +149,12 @@ class Runner:
             return _broken(unjudged, while_judging)
         return replace(result, duration_s=round(time.monotonic() - self._began, 4))
 
+    def _broken_probes(self) -> list[CaseResult]:
+        return [each for each in self._worker.probes.values() if each.status != "pass"]
+
     def _message(self, result: CaseResult) -> Message:
         """The result, and any basic that was found broken on the way, since its own case may not be selected."""
-        probes = [
-            each for each in self._worker.probes.values() if each.status != "pass" and each.id not in self._probes_sent
-        ]
+        probes = [each for each in self._broken_probes() if each.id not in self._probes_sent]
         self._probes_sent.update(probe.id for probe in probes)
         plan, self._unsent_plan = self._unsent_plan, None
         return Message([*self._masker.data(probes), result], plan)

@@ -2,8 +2,7 @@
 
 from __future__ import annotations
 
-import difflib
-import fnmatch
+import contextlib
 import traceback
 from pathlib import Path
 
@@ -11,16 +10,20 @@ import pytest
 
 from jan_conformance import text
 from jan_conformance.harness.outcomes import NoVerdict
-from jan_conformance.plugin import has_options
+from jan_conformance.plugin import case_patterns, has_options
+from jan_conformance.plugin.case_index import CaseIndex
+from jan_conformance.plugin.command_line import added_plugins
 from jan_conformance.plugin.locations import CASES, is_suite_file
 from jan_conformance.plugin.marker import Marked, marked
 from jan_conformance.plugin.messages import Plan
 from jan_conformance.plugin.settings import BadUsage, Settings
-from jan_conformance.results import IN_ANOTHER_SHARD, CaseResult, without_parameters
+from jan_conformance.results import IN_ANOTHER_SHARD, CaseResult
 from jan_conformance.spec.catalogue import Catalogue, UnknownRequirement, catalogue
 
 NO_CASE = "The selection holds no case."
 _BY_QUICK = "left out by the quick profile"
+_SHARE_WITH_LONG_CASES = 0.8
+"""The rest of a run is short cases, which the workers can share evenly."""
 _USERS_FILTERS = ("_pytest.mark", "_pytest.main")
 """The modules that apply -k, -m and --deselect. What any other drops is still selected, and has no result."""
 
@@ -44,23 +47,42 @@ def _is_own(item: pytest.Item) -> bool:
     return not is_suite_file(item.path)
 
 
-def _names_cases(pattern: str) -> bool:
-    return "::" in pattern or pattern.lower().endswith(".py")
-
-
-def _matches(pattern: str, id_: str) -> bool:
-    """By the whole id, the id without its parameters, the file or a glob, in any letter case."""
-    pattern, id_ = pattern.lower(), id_.lower()
-    names = (id_, without_parameters(id_), id_.partition("::")[0])
-    return any(fnmatch.fnmatchcase(name, pattern.replace("[", "[[]")) for name in names)
-
-
 class Selection:
     def __init__(self, config: pytest.Config) -> None:
         self._config = config
         self._cases: dict[pytest.Item, Marked] = {}
         self._left_out: dict[pytest.Item, str] = {}
         self._collection_error: str | None = None
+        self._index: CaseIndex | None = None
+        self._unimported: dict[str, list[CaseResult]] = {}
+        """By file, the cases of those that hold no selected case."""
+
+    def use_index(self, settings: Settings) -> None:
+        """Call it before collection, and only under the suite's own pytest configuration."""
+        if not _collects_whole_suite(self._config):
+            return
+        self._index = CaseIndex()
+        if settings.replay or settings.failed is not None:
+            option = "--replay" if settings.replay else "--failed"
+            named, wanted = {settings.replay["case"]} if settings.replay else {*(settings.failed or ())}, set()
+        elif settings.only:
+            every = [id_ for cases in self._index.files.values() for id_ in cases]
+            option, named, wanted = "--only", set(), set()
+            for pattern in settings.only:
+                with contextlib.suppress(UnknownRequirement):  # It may name a rule or a case of the user's.
+                    if case_patterns.names_cases(pattern):
+                        named.update(case_patterns.matching(pattern, every))
+                    else:
+                        wanted.update(rule.id for rule in catalogue().matching(pattern))
+        else:
+            return
+        for file, cases in self._index.files.items():
+            if named.isdisjoint(cases) and all(map(wanted.isdisjoint, cases.values())):
+                reason = f"left out by {option}"
+                self._unimported[file] = [CaseResult(*case, "deselected", reason=reason) for case in cases.items()]
+
+    def pytest_ignore_collect(self, collection_path: Path) -> bool | None:
+        return (collection_path.name in self._unimported and collection_path.parent == CASES) or None
 
     def pytest_itemcollected(self, item: pytest.Item) -> None:
         if mark := marked(item):
@@ -85,6 +107,7 @@ class Selection:
         """Take the cases that the options leave out from `items`, and order the rest."""
         if self._collection_error:
             raise NoVerdict(self._collection_error)
+        self._update_index()
         try:
             rules = catalogue().extended(rule for mark in self._cases.values() for rule in mark.requirements)
             named_rules = self._choose(settings, rules)
@@ -96,11 +119,24 @@ class Selection:
         items[:] = self._in_order([item for item in items if item not in self._left_out], settings.profile)
         remaining = set(items)
         return Plan(
-            [self._planned(item, dropped=item not in remaining) for item in self._cases],
+            [self._planned(item, dropped=item not in remaining) for item in self._cases] + self._indexed(),
             [rule for rule in rules if rule.id not in catalogue()],
             named_rules,
             self._uncollected(),
         )
+
+    def _update_index(self) -> None:
+        """Only from a whole collection, in which no plugin or conftest.py of the user's has had a say."""
+        if added_plugins(self._config) or not self._config.option.noconftest:
+            return
+        if self._index and not (self._index.files or self._uncollected()):
+            for item, mark in self._cases.items():
+                if not _is_own(item):
+                    self._index.files.setdefault(item.path.name, {})[case_id(item)] = mark.ids
+            self._index.save()
+
+    def _indexed(self) -> list[CaseResult]:
+        return [case for cases in self._unimported.values() for case in cases]
 
     def _selected(self) -> list[pytest.Item]:
         return [item for item in self._cases if item not in self._left_out]
@@ -114,13 +150,16 @@ class Selection:
             if not any(item.path.resolve().is_relative_to(Path(folder).resolve()) for item in self._cases):
                 raise BadUsage(f"--cases {folder} holds no case: no test_*.py there has a test with @requirement.")
         ids = {item: case_id(item) for item in self._cases}
-        wanted = {rule.id for each in settings.only if not _names_cases(each) for rule in rules.matching(each)}
-        named = {item for pattern in filter(_names_cases, settings.only) for item in _named(pattern, ids)}
+        every = [*ids.values(), *(case.id for case in self._indexed())]
+        patterns = [*filter(case_patterns.names_cases, settings.only)]
+        wanted = {rule.id for each in settings.only if each not in patterns for rule in rules.matching(each)}
+        matched = {id_ for pattern in patterns for id_ in case_patterns.matching(pattern, every)}
+        named = {item for item in ids if ids[item] in matched}
         if settings.only:
             by_rule = {item for item, mark in self._cases.items() if not wanted.isdisjoint(mark.ids)}
             self._keep(by_rule | named, "left out by --only")
         if settings.failed is not None:
-            if missing := sorted({*settings.failed} - {*ids.values()}):
+            if missing := sorted({*settings.failed} - {*every}):
                 raise BadUsage(f"--failed names cases that were not collected: {text.some(missing, 3)}. Add --cases.")
             self._keep({item for item in ids if ids[item] in settings.failed}, "left out by --failed")
         if settings.replay:
@@ -157,15 +196,18 @@ class Selection:
     def _in_order(self, items: list[pytest.Item], profile: str) -> list[pytest.Item]:
         """Basics first, so that a broken one is known early; long cases spread out, so that workers end together."""
         basics = [item for item in items if item in self._cases and self._cases[item].basic]
-        long = [item for item in items if item in self._cases and self._cases[item].generated]
-        moved = {*basics, *long}
-        rest = [item for item in items if item not in moved]
+        marks = ((item, self._cases[item]) for item in items if item in self._cases)
+        long = [item for item, mark in marks if (mark.generated or mark.heavy) and not mark.basic]
+        last = []
         if profile == "deep":
             # Deep generation leaves the process larger for good, and a heavy case after it would add to that.
-            return basics + rest + long
+            last, long = [item for item in long if self._cases[item].generated], []
+        moved = {*basics, *long, *last}
+        rest = [item for item in items if item not in moved]
+        room = len(rest) * _SHARE_WITH_LONG_CASES
         for number, item in reversed(list(enumerate(long))):
-            rest.insert(number * (len(items) - len(moved)) // len(long), item)
-        return basics + rest
+            rest.insert(int(number * room / len(long)), item)
+        return basics + rest + last
 
     def _planned(self, item: pytest.Item, dropped: bool) -> CaseResult:
         left_out = self._left_out.get(item)
@@ -181,16 +223,15 @@ class Selection:
 
     def _uncollected(self) -> list[str]:
         """The suite's files that pytest did not visit, or in which it was asked for single tests."""
-        visited = {item.path.name for item in self._cases if not _is_own(item)}
+        visited = {item.path.name for item in self._cases if not _is_own(item)} | self._unimported.keys()
         in_part = {Path(arg.partition("::")[0]).name for arg in self._config.args if "::" in arg}
         return sorted({path.name for path in CASES.glob("test_*.py")} - (visited - in_part))
 
 
-def _named(pattern: str, ids: dict[pytest.Item, str]) -> list[pytest.Item]:
-    if found := [item for item, id_ in ids.items() if _matches(pattern, id_)]:
-        return found
-    nearest = difflib.get_close_matches(pattern, ids.values(), n=1, cutoff=0)
-    raise UnknownRequirement("; the nearest is ".join([f"no case matches {pattern!r}", *nearest]))
+def _collects_whole_suite(config: pytest.Config) -> bool:
+    """Whether the suite's folder is collected as it stands: no path inside it is named, and no setting changed."""
+    inside = [arg for arg in config.args if Path(arg.partition("::")[0]).absolute().is_relative_to(CASES)]
+    return inside == [str(CASES)] and not config.option.override_ini
 
 
 def _why_empty(settings: Settings) -> str:

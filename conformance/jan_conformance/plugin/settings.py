@@ -7,6 +7,8 @@ import math
 import os
 import re
 import secrets
+import shlex
+import shutil
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -24,7 +26,8 @@ from jan_conformance.report.files import read_limited
 from jan_conformance.report.model import Report
 
 _MIB = 1 << 20
-_COMMENT = re.compile(r"(?m)(?:^|(?<=\s))#.*")
+_COMMENT = re.compile(r"(?m)(?:^|(?<=\s))#.*|#(?![^\[\n]*\]).*")
+"""A case's id may hold a `#`, in its brackets."""
 _NAME = re.compile(r"(?:\[.*?\](?=\s*(?:,|$))|[^,\r\n])+", re.MULTILINE)
 """A case's id may hold commas, in its brackets."""
 
@@ -57,6 +60,8 @@ class Settings:
     replay_file: str | None
     replay: dict[str, Any] | None
     """`{"case": id, "input": ...}`."""
+    keep: str | None
+    wrap: list[str]
     timeout: float
     env: dict[str, str]
     secret_variables: list[str]
@@ -94,7 +99,7 @@ def _settings(given: dict[str, Any]) -> Settings:
         reference=bool(given["reference"]),
         fault=given["fault"],
         out=_out(given["out"], given["failed"]),
-        label=given["label"] or None,
+        label=(given["label"] or "").strip() or None,
         profile=profile,
         seed=default_seed if given["seed"] is None else given["seed"],
         gate=given["gate"] or (earlier.gate.level if earlier else "documented"),
@@ -107,9 +112,11 @@ def _settings(given: dict[str, Any]) -> Settings:
         shard=_shard(given["shard"]),
         replay_file=given["replay"],
         replay=_replay(given["replay"]),
+        keep=given["keep"],
+        wrap=_wrapper(given["wrap"]),
         timeout=timeout,
         env=env,
-        secret_variables=[name for name, value in env.items() if name in variables or looks_secret(name, value)],
+        secret_variables=_secret_variables(env, variables),
         disposable_account=bool(given["disposable-account"]),
     )
 
@@ -136,6 +143,8 @@ def _names(option: str) -> list[str]:
 
 def _failed_cases(report: Report, path: str) -> list[str]:
     """A monitor may fail one rule in every case. The rule's own cases are then enough, or else the first of them."""
+    if report.run.kind != "run":
+        raise BadUsage(f"--failed takes a report of `run`, and {path} is one of `{report.run.kind}`.")
     failed = [case.id for case in report.cases if case.status in ("fail", "error")]
     for rule in report.requirements:
         if set(rule.failed_in).isdisjoint(failed):
@@ -164,6 +173,26 @@ def _replay(path: str | None) -> dict[str, Any] | None:
     if not (isinstance(example, dict) and isinstance(example.get("case"), str) and "input" in example):
         raise BadUsage(f"{path} is not a saved example; a run writes those into its report's examples folder.")
     return example
+
+
+def _wrapper(option: str | None) -> list[str]:
+    """The binary starts in its sandbox, so the program and the files that the command names get absolute paths."""
+    if option is None:
+        return []
+    try:
+        program, *args = map(os.path.expanduser, shlex.split(option) or [""])
+    except ValueError as error:
+        raise BadUsage(f"--wrap cannot be split into words: {str(error).lower()}.") from None
+    if not (found := shutil.which(program)):
+        raise BadUsage(f"--wrap names the program {program!r}, which is not on PATH or not executable.")
+    return [os.path.abspath(found), *(os.path.abspath(arg) if os.path.isfile(arg) else arg for arg in args)]
+
+
+def _secret_variables(env: dict[str, str], options: list[str]) -> list[str]:
+    """Those that are passed by name or look secret, and any other that holds the value of one."""
+    names = [name for name, value in env.items() if name in options or looks_secret(name, value)]
+    masker = Masker(env[name] for name in names)
+    return [name for name, value in env.items() if name in names or masker.text(value) != value]
 
 
 def _variable(option: str) -> tuple[str, str]:

@@ -19,6 +19,7 @@ from jan_conformance.plugin import RunCommand, allure_labels, fixtures, has_opti
 from jan_conformance.plugin.calls import Calls
 from jan_conformance.plugin.controller import Controller
 from jan_conformance.plugin.interrupts import Interrupts
+from jan_conformance.plugin.locations import CASES
 from jan_conformance.plugin.marker import marked, remember_skip_reasons
 from jan_conformance.plugin.messages import Handover, Message, Obstacle, Plan, Setup
 from jan_conformance.plugin.runner import Runner
@@ -49,6 +50,7 @@ class Startup:
         config.add_cleanup(self._clean_up.close)
         self._only_lists = any(config.getoption(name) for name in _LISTING_OPTIONS)
         self._controller = None
+        self._settings: Settings | BadUsage | None = None
         for plugin in (self, fixtures, self.calls, self._selection, self._interrupts):
             config.pluginmanager.register(plugin)
         if RunCommand.of(config) or workers.handed_over(config):
@@ -71,10 +73,28 @@ class Startup:
         if message.results:
             controller.take_folder_or_exit()
 
+    def _read_settings(self) -> Settings:
+        """Only once: a file that an option names may be a pipe, and a seed may be drawn."""
+        if self._settings is None:
+            handed = workers.handed_over(self._config)
+            setup = messages.loads(Handover, handed).setup if handed else None
+            try:
+                self._settings = setup.settings if setup else read_settings(self._config)
+            except BadUsage as error:
+                self._settings = error
+        if isinstance(self._settings, BadUsage):
+            raise self._settings
+        return self._settings
+
+    def pytest_collectstart(self, collector: pytest.Collector) -> None:
+        if isinstance(collector, pytest.Session) and self._config.inipath == CASES / "pytest.ini":
+            with contextlib.suppress(BadUsage):
+                self._selection.use_index(self._read_settings())
+
     def _prepare_for_workers(self, controller: Controller) -> None:
         setup = None
         try:
-            controller.settings = read_settings(self._config)
+            controller.settings = self._read_settings()
             setup = self._prepare(controller.settings)
         except _OBSTACLES as error:
             controller.obstacle = _obstacle(error)
@@ -114,7 +134,7 @@ class Startup:
     def _start(self, items: list[pytest.Item]) -> None:
         handed = workers.handed_over(self._config)
         setup = self._join(messages.loads(Handover, handed)) if handed else None
-        settings = setup.settings if setup else read_settings(self._config)
+        settings = self._read_settings()
         if self._controller:
             self._controller.settings = settings
         plan = self._selection.apply(settings, items)
@@ -160,6 +180,8 @@ class Startup:
             return setup
         # A remote worker runs in another folder. If it lacks the controller's path, it finds the binary by itself.
         settings = setup.settings
+        if settings.keep:
+            raise BadUsage("--keep needs workers on this machine.")
         if setup.binary and Path(setup.binary).is_file():
             settings = replace(settings, binary=setup.binary)
         binary, found = target.locate(settings)

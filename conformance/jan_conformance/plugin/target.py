@@ -15,11 +15,12 @@ import anyio.from_thread
 
 from jan_conformance.harness.outcomes import NoVerdict
 from jan_conformance.harness.preflight import Facts, preflight
+from jan_conformance.plugin.locations import PACKAGE
 from jan_conformance.plugin.settings import BadUsage, Settings
 from jan_conformance.process.supervisor import Launcher
 from jan_conformance.results import Target
 
-_REFERENCE = Path(__file__).parent.parent / "reference"
+_REFERENCE = PACKAGE / "reference"
 _REFERENCE_NAME = "jan-conformance-reference"
 
 
@@ -59,6 +60,8 @@ def check_usage(settings: Settings) -> None:
             "On Windows Jan reads and edits your real config.toml whatever HOME says, and the suite's process control "
             "is POSIX only.\nRun it under WSL against a Linux build."
         )
+    if sys.flags.optimize:
+        raise BadUsage("Python is running with -O or PYTHONOPTIMIZE, which removes the checks from cases. Unset it.")
     if settings.fault is not None:
         how = launcher(settings, None, Path())
         done = subprocess.run([*how.argv, "--version"], env=how.env, capture_output=True, errors="replace", check=False)
@@ -84,10 +87,12 @@ def _sha256(files: Iterable[Path]) -> str:
 
 
 def launcher(settings: Settings, binary: str | None, scratch: Path) -> Launcher:
+    wrapper = tuple(settings.wrap)
     if binary:
-        return Launcher((binary,), settings.env, scratch)
+        return Launcher((binary,), settings.env, scratch, wrapper)
     fault = {} if settings.fault is None else {"JAN_REFERENCE_FAULT": settings.fault}
-    return Launcher((sys.executable, "-I", "-S", str(_REFERENCE / "__main__.py")), {**settings.env, **fault}, scratch)
+    argv = (sys.executable, "-I", "-S", str(_REFERENCE / "__main__.py"))
+    return Launcher(argv, {**settings.env, **fault}, scratch, wrapper)
 
 
 def examine(settings: Settings, how: Launcher, name: str) -> Facts:

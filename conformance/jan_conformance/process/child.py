@@ -86,6 +86,7 @@ class Process:
         self.entries: list[Entry] = []
         """This process's share of the transcript."""
         self.on_output: Callable[[Entry], None] = lambda entry: None
+        self.on_stderr: Callable[[bytes], None] = lambda chunk: None
         self.on_exit: Callable[[], None] = lambda: None
         self.stdout = bytearray()
         self.status: int | None = None
@@ -273,6 +274,7 @@ class Process:
         room, unrecorded = RECORDED_STDERR, 0
         async for chunk in _chunks(pipe):
             self._stderr.add(chunk)
+            self.on_stderr(chunk)
             if room > 0:
                 room -= len(chunk) + _STDERR_ENTRY_BYTES
                 self._record("binary", "stderr", None, chunk)

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import contextlib
 import signal
-from collections.abc import AsyncIterator, Callable, Mapping
+from collections.abc import AsyncIterator, Callable, Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -28,6 +28,8 @@ class Launcher:
     env: Mapping[str, str]
     """Variables to add to the sandbox's own."""
     scratch: Path
+    wrapper: tuple[str, ...] = ()
+    """The command under which a case's own processes start."""
 
 
 class Supervisor:
@@ -41,20 +43,29 @@ class Supervisor:
         self.processes: list[Process] = []
         self.kept_bytes_cap = MAX_KEPT_BYTES
         """For each process that is launched from now on."""
-        self._argv = launcher.argv
+        self.on_launch: Callable[[Process, Sequence[str]], None] = lambda process, args: None
+        """For a case's own processes."""
+        self.keeps_sandbox = False
+        self._launcher = launcher
         self._changed: anyio.Event | None = None
 
     def launch(self, *args: str, framed: bool) -> Process:
+        """Start one of a case's own processes."""
+        process = self._start((*self._launcher.wrapper, *self._launcher.argv), args, framed)
+        self.on_launch(process, args)
+        return process
+
+    def _start(self, program: Sequence[str], args: Sequence[str], framed: bool) -> Process:
         splitter = LineSplitter(self.kept_bytes_cap) if framed else None
         number = len(self.processes) + 1
-        process = Process(number, self._argv, args, self.sandbox, self.transcript, self.tasks, splitter)
+        process = Process(number, program, args, self.sandbox, self.transcript, self.tasks, splitter)
         process.on_exit = self._end_orphans
         self.processes.append(process)
         return process
 
     async def run(self, *args: str, seconds: float) -> Process:
-        """Run a command to its end, or kill it after `seconds`."""
-        process = self.launch(*args, framed=False)
+        """Run a command of the suite's to its end, or kill it after `seconds`."""
+        process = self._start(self._launcher.argv, args, framed=False)
         process.close_stdin()
         await self.stop(process, seconds)
         return process
@@ -102,4 +113,5 @@ async def open_supervisor(launcher: Launcher) -> AsyncIterator[Supervisor]:
             for process in supervisor.processes:
                 process.dispose()
             end_orphans(supervisor.sandbox.root)
-            remove(supervisor.sandbox.root)
+            if not supervisor.keeps_sandbox:
+                remove(supervisor.sandbox.root)

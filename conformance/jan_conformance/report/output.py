@@ -35,7 +35,7 @@ def locked(out: str | Path) -> Iterator[None]:
 
     folder = Path(out)
     lock = filelock.FileLock(folder / _LOCK, blocking=False)
-    with _explained(folder):
+    with explained(folder):
         folder.mkdir(parents=True, exist_ok=True)
         try:
             lock.acquire()
@@ -54,7 +54,7 @@ def clear(out: str | Path, *, keep: str | Path | None = None) -> None:
     """
     folder = Path(out)
     spared = Path(keep).resolve() if keep else None
-    with _explained(folder):
+    with explained(folder):
         folder.mkdir(parents=True, exist_ok=True)
         tempfile.TemporaryFile(dir=folder).close()
         for path in list(_own_files(folder)):
@@ -66,7 +66,7 @@ def clear(out: str | Path, *, keep: str | Path | None = None) -> None:
 def write(report: Report, out: str | Path) -> None:
     """Write every format into a folder that `clear` has prepared."""
     folder = Path(out)
-    with _explained(folder):
+    with explained(folder):
         _refuse_foreign_files(folder)
         for name, content in _files(report, folder):
             write_atomically(folder / name, content)
@@ -116,7 +116,7 @@ def _refuse_foreign_files(folder: Path) -> None:
 
 
 @contextlib.contextmanager
-def _explained(folder: Path) -> Iterator[None]:
+def explained(folder: Path) -> Iterator[None]:
     try:
         yield
     except OSError as error:

@@ -12,6 +12,11 @@ FOLDER = "rerun"
 """Inside the report's own, so that the report stays."""
 
 
+def option_words(name: str, value: str) -> list[str]:
+    """A value that stands alone and starts with a dash would be read as an option."""
+    return [f"--{name}={value}"] if value.startswith("-") else [f"--{name}", value]
+
+
 def command(run: RunInfo, out: Path, case: CaseResult, failure: Failure) -> str:
     """`out` is the report's folder as the user gave it: the command works where the run was started."""
     if run.kind != "run":
@@ -27,6 +32,6 @@ def command(run: RunInfo, out: Path, case: CaseResult, failure: Failure) -> str:
     if run.rerun.startswith("pytest "):
         words = [f"--jan-{name}={value}" for name, value in options]
     else:
-        words = [word for name, value in options for word in (f"--{name}", value)]
+        words = [word for name, value in options for word in option_words(name, value)]
         words += ["--", *run.pytest_args] if run.pytest_args else []
     return f"{run.rerun} {shlex.join(words)}"
