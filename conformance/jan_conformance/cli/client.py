@@ -18,6 +18,7 @@ if TYPE_CHECKING:
     from jan_conformance.report.model import Report
 
 _TIMEOUT_S = 15.0
+_AT_ONCE = 24
 
 
 def add_commands(subparsers: argparse._SubParsersAction[argparse.ArgumentParser]) -> None:
@@ -40,6 +41,7 @@ def add_commands(subparsers: argparse._SubParsersAction[argparse.ArgumentParser]
         default=_TIMEOUT_S,
         help="how long a scenario may go without traffic (default: %(default)g)",
     )
+    add("-n", metavar="N", type=_count, default=_AT_ONCE, help="the most drivers at once (default: %(default)s)")
     add("command", metavar="COMMAND", nargs=argparse.REMAINDER, help="the driver and its arguments")
     parser.set_defaults(handler=_client)
 
@@ -51,6 +53,12 @@ def _seconds(given: str) -> float:
     except ValueError:
         pass
     raise argparse.ArgumentTypeError(f"takes a number of seconds above 0, not {given!r}")
+
+
+def _count(given: str) -> int:
+    if not (given.isdecimal() and int(given)):
+        raise argparse.ArgumentTypeError(f"takes a whole number above 0, not {given!r}")
+    return int(given)
 
 
 def _client(args: argparse.Namespace) -> int:
@@ -99,10 +107,12 @@ def _judge(args: argparse.Namespace, command: list[str], selected: set[str], bas
     from jan_conformance.transcript.secrets import redact_args
 
     started, began = datetime.datetime.now(datetime.UTC), time.monotonic()
-    run = ClientRun(command, selected, args.timeout, args.out / FOLDER)
+    run = ClientRun(command, selected, args.timeout, args.n, args.out / FOLDER)
     cases = run.execute()
     shown = shlex.join(redact_args(command))
     options = [] if args.timeout == _TIMEOUT_S else ["--timeout", f"{args.timeout:g}"]
+    if args.n != _AT_ONCE:
+        options += ["-n", str(args.n)]
     if args.gate != GATES[0]:
         options += ["--gate", args.gate]
     return build(

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import argparse
+import contextlib
 import os
 import sys
 from pathlib import Path
@@ -18,7 +19,7 @@ def add_commands(subparsers: argparse._SubParsersAction[argparse.ArgumentParser]
         help="give an app's tests a fake Jan with a scripted model",
         usage="%(prog)s [options] [-- COMMAND...]",
         description="Run COMMAND with JAN_BIN leading to a fake Jan, then check what it wrote to that Jan. Without "
-        "COMMAND, print the path for JAN_BIN and serve until stdin closes. docs/fake-jan.md has the script's format.",
+        "COMMAND, print the path for JAN_BIN and serve until EOF or SIGTERM. docs/clients.md has the script's format.",
         epilog="Exit status: 0 all is well, 1 a rule was broken or COMMAND failed, 2 nothing could be checked.",
     )
     add = parser.add_argument
@@ -72,7 +73,8 @@ def _run(command: list[str], env: dict[str, str]) -> int:
 
 
 def _serve(path: Path) -> int:
-    print(path, flush=True)
-    while sys.stdin.buffer.read(65536):
-        pass
+    with contextlib.suppress(KeyboardInterrupt):
+        print(path, flush=True)
+        while sys.stdin.buffer.read(65536):
+            pass
     return 0

@@ -1,4 +1,4 @@
-"""From what each scenario came to by itself to the results of a run, in which one fault fails one rule."""
+"""From what each scenario came to by itself to the results of a run, in which a fault fails few rules."""
 
 from __future__ import annotations
 
@@ -78,6 +78,8 @@ class Blame:
             *(case_id, list(rules), status, round(played.duration_s, 3), reason, blocked_by, checks, failures),
             transcript=played.transcript,
             evidence=played.evidence,
+            # The verdict speaks of documented rules. One that no other scenario reaches still leaves it incomplete.
+            in_profile=not (scenario.slow or (blocked_by and client_catalogue()[blocked_by].level != "documented")),
         )
 
     def not_run(self, scenario: Scenario) -> CaseResult:

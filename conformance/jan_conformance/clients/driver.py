@@ -22,7 +22,7 @@ from jan_conformance.transcript.framing import MIB
 
 OUTCOMES = ("completed", "interrupted", "error", "failed")
 STDOUT, _STDERR = "driver.out", "driver.err"
-_POLL_S = 0.02
+_POLL_S = 0.04
 _RUNTIME_EXIT_S = 2.5
 _MAX_WRITTEN_BYTES = 256 * MIB
 _READ_BYTES = 4 * MIB
@@ -54,8 +54,8 @@ class DriverEnd:
     def __str__(self) -> str:
         if self.outcome:
             return f"the outcome {self.outcome}" + (f": {self.error[:300]}" if self.error else "")
-        how = "still running at the deadline" if self.status is None else f"exited with status {self.status}"
-        return f"no outcome: the driver {'was ' if self.status is None else ''}{how}"
+        how = "was still running at the deadline" if self.status is None else f"exited with status {self.status}"
+        return f"no outcome: the driver {how}"
 
 
 class _Clock:
@@ -78,7 +78,7 @@ async def run_driver(
     timeout: float,
     on_launch: Callable[[], None],
 ) -> tuple[DriverEnd, list[Entry]]:
-    """The deadline passes after `timeout` seconds without traffic, or twice that in all.
+    """The driver has twice `timeout` to launch the runtime, and as long again in all, but only `timeout` in silence.
 
     The driver prints to files: a full pipe would cost some programs their last line.
     """
@@ -115,12 +115,15 @@ async def _wait(
     timeout: float,
     on_launch: Callable[[], None],
 ) -> None:
-    clock, logged, last_traffic = _Clock(), 0, 0.0
-    while child.poll() is None and clock.now < min(last_traffic + timeout, 2 * timeout):
+    clock, logged = _Clock(), 0
+    deadline = latest = 2 * timeout
+    while child.poll() is None and clock.now < deadline:
         await clock.tick()
         if (size := runtime.logged_bytes()) != logged:
-            logged, last_traffic = size, clock.now
-            on_launch()
+            if not logged:
+                latest += clock.now
+                on_launch()
+            logged, deadline = size, min(clock.now + timeout, latest)
         if logged + sum((folder / name).stat().st_size for name in (STDOUT, _STDERR)) > _MAX_WRITTEN_BYTES:
             return
 

@@ -30,7 +30,7 @@ _STEPS_SHOWN = 12
 
 @dataclass(frozen=True)
 class TrafficCheck:
-    """Each broken rule is described in a few lines."""
+    """Each finding is described in a few lines."""
 
     launches: int
     failures: list[str]
@@ -79,9 +79,8 @@ class FakeJan:
         while self._runtime.running() and time.monotonic() < deadline:
             time.sleep(0.01)
         killed, logs = self._runtime.kill(), self._runtime.logs()
-        if self._model.script_errors:
-            raise self._model.script_errors[0]
-        found = TrafficCheck(len(logs), [], [])
+        unplayed = [f"a reply could not be played: {text.line(str(each), 1000)}" for each in self._model.script_errors]
+        found = TrafficCheck(len(logs), unplayed[:1], [])
         if not logs:
             return found
         entries = read_logs(logs, killed, self._began, time.monotonic())
@@ -92,7 +91,7 @@ class FakeJan:
             if id_ in client_catalogue() and id_ not in self._allowed:
                 rule = client_catalogue()[id_]
                 lines = [
-                    f"{id_} ({rule.level})  {rule.statement}",
+                    f"the app broke {id_} ({rule.level})  {rule.statement}",
                     f"  expected  {text.line(violation.expected)}",
                     f"  got       {text.line(violation.got)}",
                     *outline(trace(entries, violation.entry, violation.entry.index + 1)[-_STEPS_SHOWN:]),

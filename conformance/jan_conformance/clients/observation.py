@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from functools import cached_property
 from typing import Any, Literal
 
-from jan_conformance.clients.driver import DriverEnd
+from jan_conformance.clients.driver import DriverEnd, DriverError
 from jan_conformance.monitor.base import brief
 from jan_conformance.monitor.client.content import image_urls
 from jan_conformance.monitor.client.issued import innermost
@@ -108,10 +108,13 @@ class Observation:
         if self.end.outcome is None or (allowed and self.end.outcome not in allowed):
             raise Unmet(f"the outcome {' or '.join(allowed)}" if allowed else "an outcome", self.end)
 
-    def expect_text(self) -> None:
+    @property
+    def text(self) -> str:
         """The main agent's tokens, as the runtime sent them."""
-        sent = "".join(event["text"] for event in map(_event, self._output) if dig(event, "type") == "token")
-        if self.end.text != sent:
+        return "".join(event["text"] for event in map(_event, self._output) if dig(event, "type") == "token")
+
+    def expect_text(self) -> None:
+        if self.end.text != (sent := self.text):
             raise Unmet(f"the text of the tokens: {brief(sent, 80)}", f"another text: {brief(self.end.text, 80)}")
 
     def expect_completed(self) -> None:
@@ -126,6 +129,8 @@ class Observation:
         for entry in self.events("tool_request"):
             if dig(_event(entry), "args", "text") == text:
                 return entry
+        if any(dig(_event(entry), "tool_name") == "host__probe" for entry in self.events("permission_request")):
+            raise DriverError("the driver did not declare probe with the capability read", self.end.stderr)
         raise Unmet("a turn that gets as far as each call", self.end)
 
     def expect_answer(self, text: str) -> Answer:

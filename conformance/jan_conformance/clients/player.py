@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import os
 import time
 import traceback
 from collections import defaultdict
@@ -29,21 +30,30 @@ from jan_conformance.transcript.recording import SUFFIX, Recording, save
 
 RECORDING_PREFIX = "client-"
 _STARTING_AT_ONCE = 3
-_RUNNING_AT_ONCE = 16
 """A driver needs the processor to start, and then mostly waits."""
 
 
 class Player:
     """Plays scenarios side by side, with one driver."""
 
-    def __init__(self, command: Sequence[str], timeout: float, scratch: Path, recordings: Path | None) -> None:
+    def __init__(
+        self, command: Sequence[str], timeout: float, at_once: int, scratch: Path, recordings: Path | None
+    ) -> None:
         self.command, self.timeout, self.scratch = command, timeout, scratch
-        self.starting, self.running = anyio.Semaphore(_STARTING_AT_ONCE), anyio.Semaphore(_RUNNING_AT_ONCE)
+        self.starting, self.running = anyio.Semaphore(_STARTING_AT_ONCE), anyio.Semaphore(at_once)
         self.ends: dict[str, DriverEnd] = {}
         self.ended: defaultdict[str, anyio.Event] = defaultdict(anyio.Event)
         self.transport: Transport = "rpc"
         """That of the first scenario."""
         self._recordings = recordings
+        self._children_before = _processor_time_of_children()
+
+    def learn_from(self, first: Observation) -> None:
+        """The first scenario shows the transport, and how much of a driver's start is only waiting."""
+        self.transport = first.transport or self.transport
+        worked = _processor_time_of_children() - self._children_before
+        for _ in range(int(_STARTING_AT_ONCE * (first.entries[0].time / max(worked, 0.1) - 1))):
+            self.starting.release()
 
     async def play(self, scenario: Scenario) -> Played:
         """Raises `DriverError`. Any other exception is the suite's own, and is in the result."""
@@ -64,13 +74,13 @@ class Player:
 
     def _judge(self, scenario: Scenario, seen: Observation, raised: Unmet | Avoided | None) -> Played:
         rules = scenario.rules[self.transport]
-        header = scripted_runtime.header(scenario.case_id(self.transport), scenario.breaks)
+        header = scripted_runtime.header(scenario.case_id(self.transport), scenario.breaks + scenario.ignores)
         if self._recordings:
             save(Recording(header, seen.entries), self._recordings / f"{RECORDING_PREFIX}{scenario.name}{SUFFIX}")
         checker = Checker(header, scripted_runtime.schemas())
         for entry in seen.entries:
             checker.feed(entry)
-        judged = ANY_TRAFFIC.union(rules).difference(scenario.ignores)
+        judged = ANY_TRAFFIC.union(rules)
         played = Played(transcript="\n".join(outline(excerpt.trace(seen.entries, None))))
         played.checks = {rule: count for rule, count in checker.findings.checks.items() if rule in judged}
 
@@ -95,6 +105,20 @@ class Player:
             for rule in filter(played.checks.get, rules):
                 played.evidence[rule] = excerpt.evidence(seen.entries, [first[rule]] if rule in first else [])
         return played
+
+
+def _no_launch(seen: Observation, first: bool) -> str:
+    """A driver cannot know its scenario before the launch, so this breaks no rule."""
+    did = (
+        "launched JAN_BIN, but not as `cli agent rpc` or `cli agent run`" if seen.entries else "never launched JAN_BIN"
+    )
+    advice = "" if first else ". It did when it ran alone: if it cannot run beside itself, pass -n 1"
+    return f"the driver {did}, and gave {seen.end}{advice}"
+
+
+def _processor_time_of_children() -> float:
+    times = os.times()
+    return times.children_user + times.children_system
 
 
 class _Setup:
@@ -122,8 +146,10 @@ class _Setup:
                 self._started()
                 remove(sandbox.root)
         self.seen, self.duration_s = Observation(end, entries), time.monotonic() - began
-        if not player.ends and self.seen.transport:
-            player.transport = self.seen.transport
+        if not self.seen.transport:
+            raise DriverError(_no_launch(self.seen, first=not player.ends), end.stderr)
+        if not player.ends:
+            player.learn_from(self.seen)
         player.ends[name] = end
         player.ended[name].set()
         if self.model.script_errors:

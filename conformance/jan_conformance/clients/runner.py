@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import contextlib
 import signal
 from collections.abc import Collection, Iterator, Sequence
 from dataclasses import replace
@@ -19,33 +20,34 @@ from jan_conformance.clients.scenarios.opening import WHOLE_TURN, plain_turn
 from jan_conformance.clients.selection import with_needs
 from jan_conformance.process.orphans import end_all
 from jan_conformance.process.sandbox import make_scratch, remove
+from jan_conformance.process.watchdog import Watchdog
 from jan_conformance.results import CaseResult
 from jan_conformance.transcript.recording import SUFFIX, is_recording
 
 
 class ClientRun:
-    """`selected` holds case ids. Each scenario's recording is saved in `recordings`, if that is given."""
+    """`selected` holds case ids. Each scenario's recording is saved in `recordings`."""
 
     def __init__(
-        self, command: Sequence[str], selected: Collection[str], timeout: float, recordings: Path | None = None
+        self, command: Sequence[str], selected: Collection[str], timeout: float, at_once: int, recordings: Path
     ) -> None:
         self.interrupted = False
         self.transport: Transport = "rpc"
         self._command, self._selected, self._timeout, self._recordings = command, selected, timeout, recordings
+        self._at_once = at_once
         self._played: dict[Scenario, Played] = {}
         self._refusal: DriverError | None = None
 
     def execute(self) -> list[CaseResult]:
         """A result for every scenario on each transport. Raises `DriverError`, and `KeyboardInterrupt` if too early."""
-        if self._recordings:
-            for earlier in filter(is_recording, self._recordings.glob(f"{RECORDING_PREFIX}*{SUFFIX}")):
-                earlier.unlink()
-        scratch = make_scratch()
-        try:
+        for earlier in filter(is_recording, self._recordings.glob(f"{RECORDING_PREFIX}*{SUFFIX}")):
+            earlier.unlink()
+        with contextlib.ExitStack() as clean_up:
+            scratch = make_scratch()
+            clean_up.callback(Watchdog(scratch).close)
+            clean_up.callback(remove, scratch)
+            clean_up.callback(end_all, scratch)
             anyio.run(self._until_signalled, scratch)
-        finally:
-            end_all(scratch)
-            remove(scratch)
         if self._refusal:
             raise self._refusal
         if plain_turn not in self._played:
@@ -65,7 +67,7 @@ class ClientRun:
                     tasks.cancel_scope.cancel()
 
                 tasks.start_soon(stop_on_signal)
-                await self._play_all(Player(self._command, self._timeout, scratch, self._recordings))
+                await self._play_all(Player(self._command, self._timeout, self._at_once, scratch, self._recordings))
                 tasks.cancel_scope.cancel()
 
     async def _play_all(self, player: Player) -> None:

@@ -51,7 +51,8 @@ class _Process:
     def read(self, log: Path) -> Iterator[Entry]:
         records = list(_records(log))
         ending = next((record for record in records if record.kind in ("exit", "signal")), None)
-        ended = math.inf if self._killed else ending.time if ending else 0.0
+        # A signal is logged some time after it was sent, so it never counts as late.
+        ended = math.inf if self._killed else ending.time if ending and ending.kind == "exit" else 0.0
         for record in records:
             self._time = record.time
             if record.kind != "left-open" or ended > self._client_ended:
@@ -63,6 +64,8 @@ class _Process:
             return
         # Only SIGKILL ends a process without a word.
         how = signal.Signals[ending.data.decode()] if ending else signal.SIGKILL
+        if self._killed:
+            self._time = max(self._time, self._client_ended)
         yield self._entry("suite" if self._killed else "client", "signal", how.name)
         yield self._entry("binary", "exit", -how.value)
 

@@ -34,7 +34,10 @@ class Scenario:
     rules: Mapping[Transport, tuple[str, ...]]
     """On each transport that it runs on: the rule that an unmet expectation breaks, then others that it checks."""
     needs: tuple[Scenario | str, ...] = ()
-    """Scenarios, and rules of traffic, whose failure would make this one fail too. It is then blocked instead."""
+    """Scenarios, and rules of traffic, whose failure would make this one fail too. It is then blocked instead.
+
+    Never name one that a breach of this scenario's own rule could fail: that would hide the breach.
+    """
     controls: tuple[str, ...] = ()
     """The names of the scenarios whose outcome it compares with its own."""
     ignores: tuple[str, ...] = ()
@@ -74,5 +77,5 @@ def scenario(
 
 
 def probe(do: str, text: str) -> Call:
-    """A call of the driver's one tool."""
-    return call("probe", {"do": do, "text": text})
+    """A call of the driver's one tool. A stream-json client that never writes cannot declare it."""
+    return call("host__probe", {"do": do, "text": text}, exact=True)

@@ -23,6 +23,6 @@ def fake_jan(monkeypatch: pytest.MonkeyPatch) -> Iterator[FakeJan]:
         yield fake
         found = finish()
     for description in found.below_the_gate:
-        warnings.warn(f"the app broke {description}", stacklevel=1)
+        warnings.warn(description, stacklevel=1)
     if found.failures:
-        pytest.fail("\n\n".join(f"the app broke {description}" for description in found.failures), pytrace=False)
+        pytest.fail("\n\n".join(found.failures), pytrace=False)

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from jan_conformance.clients.observation import Unmet
+from jan_conformance.clients.observation import Avoided, Unmet
 from jan_conformance.clients.scenario import Setup, probe, scenario
 from jan_conformance.clients.scenarios.opening import busy_once, refused_session
 from jan_conformance.protocol.delegation import Child, dispatch
@@ -11,6 +11,7 @@ from jan_conformance.provider import Call, call
 _PNG = (
     "data:image/png;base64,iVBORw0KGgoAAAANSUhEUgAAAAEAAAABCAIAAACQd1PeAAAADElEQVR4nGNgYGAAAAAEAAH2FzhVAAAAAElFTkSuQmCC"
 )
+_NO_IMAGES = "the client sends no images"
 _REFUSALS = (refused_session, busy_once)
 
 
@@ -67,9 +68,8 @@ async def image(setup: Setup) -> None:
     setup.model.reply(probe("image", _PNG))
     seen = await setup.run()
 
-    answer = seen.expect_answer(_PNG)
-    if not answer.images:
-        raise Unmet("the call's data: URL in an image_url part", answer, answer.entry)
+    if not seen.expect_answer(_PNG).images:
+        raise Avoided(_NO_IMAGES)
     seen.expect_outcome("completed")
 
 
@@ -79,7 +79,8 @@ async def refused_answer(setup: Setup) -> None:
     setup.model.reply(probe("image", _PNG))
     seen = await setup.run("refuse_first_answer")
 
-    first = seen.expect_answer(_PNG)
+    if (first := seen.expect_answer(_PNG)).is_error:
+        raise Avoided(_NO_IMAGES)
     if not seen.answers(seen.expect_call(_PNG))[-1].is_error:
         raise Unmet("a second answer, with isError: true", f"none, and {seen.end}", first.entry)
     seen.expect_outcome("completed")
@@ -92,7 +93,8 @@ async def missing_image(setup: Setup) -> None:
     setup.model.reply(probe("image", path))
     seen = await setup.run()
 
-    first = seen.expect_answer(path)
+    if (first := seen.expect_answer(path)).says(path) and not first.is_error:
+        raise Avoided(_NO_IMAGES)
     if not seen.answers(seen.expect_call(path))[-1].is_error:
         if first.images:
             got = f"none, and {seen.end}"

@@ -23,9 +23,6 @@ async def plain_turn(setup: Setup) -> None:
     setup.model.reply("Hello, ", "world")
     seen = await setup.run("slow_handshake")
 
-    if not seen.transport:
-        cause = "launched JAN_BIN, but not as `cli agent rpc` or `cli agent run`" if seen.entries else None
-        raise DriverError(f"the driver {cause or 'never launched JAN_BIN'}, and gave {seen.end}", seen.end.stderr)
     if not seen.events("done"):
         raise Unmet(WHOLE_TURN, seen.end)
     if flaw := _driver_flaw(seen, setup):
@@ -37,7 +34,7 @@ def _driver_flaw(seen: Observation, setup: Setup) -> str | None:
     if not seen.end.outcome:
         last = f"its last line is {text.line(seen.end.last_line, 200)}" if seen.end.last_line else "it printed nothing"
         return f"a plain turn gave {seen.end}, and {last}; expected {_OUTCOME_LINE}"
-    if seen.end.outcome == "completed" and seen.end.text != "Hello, world":
+    if seen.end.outcome == "completed" and seen.end.text != seen.text:
         return f"the driver printed the text {brief(seen.end.text)} for a plain turn; expected {_OUTCOME_LINE}"
     launches = [CommandLine(entry.value) for entry in seen.entries if entry.kind == "launch"]
     can_answer = any(command.is_rpc or command.reads_records for command in launches)

@@ -6,7 +6,6 @@ from jan_conformance.clients.observation import Observation, Unmet
 from jan_conformance.clients.scenario import Setup, probe, scenario
 from jan_conformance.clients.scenarios.calls import echo
 from jan_conformance.clients.scenarios.reading import stderr_flood
-from jan_conformance.clients.scenarios.turns import exit_status_after_turn
 
 _COMPLAINT = "cannot continue after a fatal error"
 
@@ -21,7 +20,7 @@ async def exit_on_turn_start(setup: Setup) -> None:
     _expect_failure(await setup.run("exit_on_turn_start"))
 
 
-@scenario(rpc="PROCESS-002 PROCESS-008", needs=(exit_on_turn_start, exit_status_after_turn), breaks="RPC-TURN-006")
+@scenario(rpc="PROCESS-002 PROCESS-008", breaks="RPC-TURN-006")
 async def exit_in_turn(setup: Setup) -> None:
     _expect_failure(await setup.run("exit_in_turn"))
 
@@ -29,7 +28,7 @@ async def exit_in_turn(setup: Setup) -> None:
 _DEATHS = (exit_on_turn_start, exit_in_turn)
 
 
-@scenario(rpc="PROCESS-002 PROCESS-008", needs=_DEATHS, breaks="RPC-TURN-006 RPC-FRAMING-001")
+@scenario(rpc="PROCESS-002 PROCESS-008", breaks="RPC-TURN-006 RPC-FRAMING-001")
 async def exit_in_line(setup: Setup) -> None:
     _expect_failure(await setup.run("exit_in_line"))
 

@@ -12,23 +12,20 @@ _COMPLAINT = "the provider is out of capacity"
 
 
 def _expect_failure(seen: Observation, message: str) -> None:
-    """A client's API may raise for a failed turn. The driver then prints `failed`, and the text is left open."""
+    """A client's API may raise for a failed turn. The driver then prints `failed`, and the text is left open.
+
+    An error that quotes the whole record holds the message too, but shows that the client did not understand it.
+    """
     seen.expect_one_turn()
-    if seen.end.outcome != "failed" or message not in seen.end.error:
+    if seen.end.outcome != "failed" or message not in seen.end.error or "is_error" in seen.end.error:
         seen.expect_outcome("error")
 
 
-@scenario(rpc="TURN-002 PROCESS-008", controls="failed_save interrupt")
+@scenario(rpc="TURN-002 PROCESS-008")
 async def provider_failure(setup: Setup) -> None:
-    """A client that gets other endings wrong as well does not read `turn/completed` at all."""
     setup.model.reply("So far", stream_error(_COMPLAINT))
     seen = await setup.run()
-    waits_for_done = not seen.end.outcome and (await setup.end_of("failed_save")).outcome == "completed"
-    always_completes = seen.end.outcome == (await setup.end_of("interrupt")).outcome == "completed"
 
-    seen.expect_one_turn()
-    if waits_for_done or always_completes:
-        raise Unmet("the outcome error", seen.end, rule="CLIENT-TURN-001")
     _expect_failure(seen, _COMPLAINT)
     if _COMPLAINT not in seen.end.error:
         raise Unmet(f"an error that holds the turn's message: {_COMPLAINT}", seen.end)
@@ -36,7 +33,7 @@ async def provider_failure(setup: Setup) -> None:
         seen.expect_text()
 
 
-@scenario(rpc="TURN-001", needs=(provider_failure,))
+@scenario(rpc="TURN-001")
 async def failed_save(setup: Setup) -> None:
     """`item/done` comes, and then the turn ends in error."""
     seen = await setup.run("failed_save")
@@ -45,7 +42,7 @@ async def failed_save(setup: Setup) -> None:
     seen.expect_outcome("error", "failed")
 
 
-@scenario(rpc="TURN-001", needs=(provider_failure,))
+@scenario(rpc="TURN-001")
 async def overload(setup: Setup) -> None:
     """The turn ends in error, with neither `item/done` nor `item/error`."""
     seen = await setup.run("overload")
@@ -129,7 +126,7 @@ async def abort(setup: Setup) -> None:
     seen.expect_outcome("interrupted")
 
 
-@scenario(stream="STREAM-010", needs=(failed_run, stderr_flood))
+@scenario(stream="STREAM-010", needs=(stderr_flood,))
 async def failed_setup(setup: Setup) -> None:
     seen = await setup.run("failed_setup")
 

@@ -2,7 +2,9 @@
 
 from __future__ import annotations
 
+import io
 import os
+import sys
 import time
 
 from .. import Failure, builtin, headless
@@ -72,7 +74,9 @@ def refused_session() -> None:
 
 
 def failed_setup() -> None:
+    """Stderr stays silent, so that a client can have the message only from the record."""
     _refuse(headless, "prepare", "no model is configured")
+    sys.stderr = io.StringIO()
 
 
 def busy_once() -> None:
