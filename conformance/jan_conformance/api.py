@@ -1,5 +1,6 @@
 """The public Python names: everything that a case needs. All other modules are private."""
 
+from jan_conformance.clients.fake import FakeJan
 from jan_conformance.generate.explorer import Explorer
 from jan_conformance.harness.lab import Lab, Output
 from jan_conformance.harness.outcomes import Mismatch, NotSeen
@@ -75,6 +76,7 @@ __all__ = [
     "Call",
     "Child",
     "Explorer",
+    "FakeJan",
     "Hold",
     "Image",
     "Json",

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import contextlib
-import fcntl
 import functools
 import json
 import os
@@ -82,6 +81,8 @@ class ScriptedRuntime:
 
 
 def _is_locked(log: Path) -> bool:
+    import fcntl  # Windows lacks it, and `api` imports this module.
+
     with log.open("rb") as file:
         try:
             fcntl.flock(file, fcntl.LOCK_SH | fcntl.LOCK_NB)

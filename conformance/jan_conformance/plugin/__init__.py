@@ -1,6 +1,6 @@
 """The pytest entry point.
 
-Every pytest run in this environment loads it, so it only adds the options and the `Activator`.
+Every pytest run in this environment loads it, so it only adds the options, the `Activator` and the `fake_jan` fixture.
 
 The command imports this module for `--help`, without pytest and before it, hence PYTEST_DONT_REWRITE.
 """
@@ -16,6 +16,7 @@ if TYPE_CHECKING:
 
 MARK = "jan_requirement"
 NO_VERDICT, INTERRUPTED = 2, 130
+pytest_plugins = ["jan_conformance.plugin.fake_jan"]
 
 
 class RunCommand:

@@ -19,6 +19,9 @@ def option_words(name: str, value: str) -> list[str]:
 
 def command(run: RunInfo, out: Path, case: CaseResult, failure: Failure) -> str:
     """`out` is the report's folder as the user gave it: the command works where the run was started."""
+    if run.kind == "client":
+        options_so_far, _, driver = run.rerun.partition(" -- ")
+        return f"{options_so_far} {shlex.join(['--only', case.id, '--out', str(out / FOLDER)])} -- {driver}"
     if run.kind != "run":
         return run.rerun
     if failure.example is not None:

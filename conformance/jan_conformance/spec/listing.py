@@ -8,7 +8,16 @@ import textwrap
 from collections import Counter
 from collections.abc import Iterable, Sequence
 
-from jan_conformance.spec.catalogue import LEVELS, Catalogue, Dispute, Level, Requirement, UnknownRequirement, catalogue
+from jan_conformance.spec.catalogue import (
+    LEVELS,
+    Catalogue,
+    Dispute,
+    Level,
+    Requirement,
+    UnknownRequirement,
+    catalogue,
+    client_catalogue,
+)
 from jan_conformance.spec.features import FEATURES, Feature
 
 _WIDTH = 100
@@ -55,6 +64,15 @@ _AREA_TITLES = {
     "PROV-COMPACT": "Compaction",
     "PROV-CACHE": "Prompt caching",
     "IMAGE": "Images",
+    "CLIENT-FRAMING": "The lines that a client writes",
+    "CLIENT-READ": "How a client reads",
+    "CLIENT-HANDSHAKE": "A client's handshake",
+    "CLIENT-REQUEST": "A client's requests",
+    "CLIENT-TURN": "How a client follows a turn",
+    "CLIENT-CALL": "A client's answers to host calls",
+    "CLIENT-PERMISSION": "A client's answers to prompts",
+    "CLIENT-PROCESS": "A client and the runtime's process",
+    "CLIENT-STREAM": "A stream-json client",
 }
 
 _INTRODUCTION = """\
@@ -73,6 +91,7 @@ words, and `--format json` prints an array of rules with the catalogue's fields 
 | `SJ`, `HOOK` | `jan cli agent run`, mostly with the stream-json formats |
 | `SCHEMA` | `jan cli agent schema` and `jan cli agent rpc-schema` |
 | `PROV`, `IMAGE` | What the binary exchanges with a model provider |
+| `CLIENT` | The program that starts `jan`: see [`client`](clients.md). Its `observed` rules are what Jan's clients do |
 
 ## Levels
 
@@ -238,4 +257,4 @@ def _grid(header: Sequence[str], rows: Iterable[Sequence[str]]) -> str:
 
 
 if __name__ == "__main__":
-    print(markdown(catalogue()), end="")
+    print(markdown(catalogue().extended(client_catalogue())), end="")
