@@ -60,6 +60,14 @@ async def past_the_threshold(rpc: Rpc, per_reply: Sequence[int] = (1,) * 6, rema
     return turn
 
 
+async def compacted_request(rpc: Rpc, per_reply: Sequence[int] = (1,) * 6, remark: str | None = None) -> Request:
+    """The main request that follows a compaction."""
+    await past_the_threshold(rpc, per_reply, remark)
+    if len(rpc.lab.model.requests) <= len(per_reply):
+        raise NotSeen("no request followed the compaction")
+    return rpc.lab.model.last
+
+
 def whole_results(request: Request) -> int:
     return sum(result.text in RESULTS for result in request.tool_results)
 
@@ -103,7 +111,7 @@ async def test_endless_overflow_fails_the_turn(rpc: Rpc, model: Model) -> None:
     turn = await six_results(rpc)
     await turn.ended()
 
-    assert len(model.requests) - len(RESULTS) <= MOST_ATTEMPTS, "the attempts at the seventh request"
+    assert 1 <= len(model.requests) - len(RESULTS) <= MOST_ATTEMPTS, "the attempts at the seventh request"
     assert turn.stop_reason == "error"
 
 
@@ -120,20 +128,20 @@ async def test_a_failed_summary_does_not_fail_the_turn(rpc: Rpc, model: Model) -
 
 
 @requirement("PROV-COMPACT-005", needs="RPC-CALL-004")
-async def test_the_users_words_survive_a_compaction(rpc: Rpc, model: Model) -> None:
-    await past_the_threshold(rpc, remark=REMARK)
+async def test_the_users_words_survive_a_compaction(rpc: Rpc) -> None:
+    request = await compacted_request(rpc, remark=REMARK)
 
-    assert [text for text in (TASK, REMARK) if not model.last.mentions(text)] == [], "what the next request lacks"
+    assert [text for text in (TASK, REMARK) if not request.mentions(text)] == [], "what the next request lacks"
 
 
 @requirement("PROV-COMPACT-006", needs="RPC-CALL-004")
 @pytest.mark.parametrize("per_reply", [(1, 1, 1, 1, 1, 1), (1, 1, 1, 2, 1)], ids=["single-calls", "a-double-call"])
-async def test_a_compaction_keeps_calls_and_results_together(rpc: Rpc, model: Model, per_reply: list[int]) -> None:
-    await past_the_threshold(rpc, per_reply)
+async def test_a_compaction_keeps_calls_and_results_together(rpc: Rpc, per_reply: list[int]) -> None:
+    request = await compacted_request(rpc, per_reply)
 
-    answered = sorted(result.call_id for result in model.last.tool_results)
+    answered = sorted(result.call_id for result in request.tool_results)
 
-    assert answered == sorted(made.id for made in model.last.tool_calls), "the calls that have results"
+    assert answered == sorted(made.id for made in request.tool_calls), "the calls that have results"
 
 
 @requirement("PROV-COMPACT-007", needs=["RPC-CALL-004", "RPC-TURN-008"])
@@ -148,10 +156,10 @@ async def test_a_summary_request_has_its_provenance(rpc: Rpc, model: Model) -> N
 
 @requirement("PROV-CACHE-003", needs="RPC-CALL-004")
 async def test_a_compaction_keeps_the_system_prompt_and_the_tools(rpc: Rpc, model: Model) -> None:
-    await past_the_threshold(rpc)
+    request = await compacted_request(rpc)
 
-    assert model.last.system == model.requests[0].system
-    assert model.last.tools == model.requests[0].tools
+    assert request.system == model.requests[0].system
+    assert request.tools == model.requests[0].tools
 
 
 @requirement("PROV-COMPACT-008", needs="SJ-CALL-002")

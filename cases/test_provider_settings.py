@@ -99,7 +99,7 @@ async def test_the_output_limit_is_sent_only_when_it_is_set(jan: Lab, model: Mod
         model.clear()
         model.reply(call("look"))
         await (await rpc.start_session(model=provider.model, tools=[reader("look")])).serve_turn()
-        for body in (request.body for request in model.requests):
+        for body in (model.requests[0].body, model.requests[1].body):
             sent = body["generationConfig"]["maxOutputTokens"] if api == "gemini" else body.get(LIMIT_FIELDS[api])
             assert sent == 777, f"the limit sent to {provider.id}"
 

@@ -13,6 +13,7 @@ from jan_conformance.api import (
     call,
     dispatch,
     reader,
+    received,
     requirement,
     tool,
 )
@@ -158,7 +159,7 @@ async def test_only_read_calls_are_pending_together(rpc: Rpc, permissions: str) 
 @requirement("RPC-CALL-022", needs="RPC-CALL-021")
 async def test_results_keep_the_order_of_the_calls(rpc: Rpc, model: Model) -> None:
     turn = await calling(await rpc.start_session(tools=[reader("look")]), *["look"] * 4)
-    requests = {request.args["n"]: request for request in await turn.tool_requests(4)}
+    requests = received({request.args["n"]: request for request in await turn.tool_requests(4)})
 
     for n in (2, 3, 1, 0):
         await requests[n].respond(f"result-{n}")

@@ -89,6 +89,7 @@ async def test_stdin_is_ignored_without_stream_json_input(jan: Lab, model: Model
 
 @requirement("HOOK-005", needs="SJ-RESULT-002")
 async def test_a_hook_for_an_unknown_event_is_dropped_with_a_notice(jan: Lab, model: Model) -> None:
+    await (plain := await Run.start(jan)).succeeded()
     await write_settings(jan, '[[hooks]]\nevent = "pretooluse"\ncommand = "true"')
     script_a_read(jan)
     model.reply("the-answer")
@@ -96,5 +97,5 @@ async def test_a_hook_for_an_unknown_event_is_dropped_with_a_notice(jan: Lab, mo
 
     result = await run.succeeded()
 
-    assert "notice" in run.order(), "a top-level notice"
+    assert len(run.records("notice")) > len(plain.records("notice")), "more top-level notices than without the hook"
     assert result["result"] == "the-answer"

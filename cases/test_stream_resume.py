@@ -2,7 +2,7 @@
 
 from pathlib import Path
 
-from jan_conformance.api import Json, Lab, Model, Run, call, http_error, reader, requirement
+from jan_conformance.api import Json, Lab, Model, NotSeen, Run, call, http_error, reader, requirement
 
 from .common import UNKNOWN_SESSION, in_order
 from .project import another_project
@@ -53,6 +53,8 @@ async def test_a_resumed_run_that_fails_names_its_session(jan: Lab, model: Model
 
     result = await (await Run.start(jan, f"--resume={first['session_id']}", duplex=False)).ended()
 
+    if not (saved.get("session_id") and result.get("is_error")):
+        raise NotSeen("the first run reported no session, or the second did not fail")
     assert result.get("session_id") == saved["session_id"]
 
 

@@ -114,4 +114,8 @@ async def test_passing_the_token_ceiling_stops_nothing(jan: Lab, model: Model) -
 async def test_a_money_ceiling_needs_a_price(jan: Lab) -> None:
     await assert_accepted(jan)
 
-    await assert_refused(jan, "--max-budget-usd", "1")
+    refused = await assert_refused(jan, "--max-budget-usd", "1")
+
+    if refused.status == 2:  # A build without the flag exits with this status too, and no stub has a price to try.
+        described = await jan.command("cli", "agent", "run", "--help")
+        assert b"--max-budget-usd" in described.stdout, "--max-budget-usd among the flags in `run --help`"

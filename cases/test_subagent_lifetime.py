@@ -48,6 +48,7 @@ async def test_a_childs_failure_is_reported_and_its_parent_goes_on(rpc: Rpc, mod
     model.reply(dispatch(child := Child(model)))
     model.reply(http_error("the-complaint"), when=child.sent, times=None)
     turn = await (await rpc.start_session(**HOST_ONLY)).start_turn()
+    await child.asks(turn)
 
     await turn.completed()
 

@@ -62,8 +62,13 @@ async def test_allowed_tools_cannot_widen_a_child(rpc: Rpc, model: Model) -> Non
 
 @requirement("PROV-SUB-009", needs="RPC-SUBAGENT-001")
 async def test_a_child_has_no_memory_tool(rpc: Rpc) -> None:
+    session = await rpc.start_session()
 
-    assert "memory" not in await offered_to_a_child(await rpc.start_session())
+    offered = await offered_to_a_child(session)
+
+    assert "memory" not in offered
+    if "memory" not in rpc.lab.model.requests[0].tool_names:
+        raise NotSeen("the parent has no `memory` tool either")
 
 
 @requirement("RPC-SUBAGENT-015", needs="RPC-SUBAGENT-001")

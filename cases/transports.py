@@ -32,12 +32,13 @@ async def run_command(jan: Lab, *flags: str) -> Output:
     return await jan.command("cli", "agent", "run", "--project", str(jan.project), "--model", model, *flags, "hello")
 
 
-async def assert_refused(jan: Lab, *flags: str) -> None:
+async def assert_refused(jan: Lab, *flags: str) -> Output:
     """A run with these flags exits non-zero and asks the model nothing."""
     before = len(jan.model.requests)
     output = await run_command(jan, *flags)
     assert len(jan.model.requests) - before == 0, f"requests to the model with {' '.join(flags)}"
     assert output.status != 0, f"the exit status with {' '.join(flags)}"
+    return output
 
 
 async def assert_accepted(jan: Lab, *flags: str) -> None:
