@@ -271,7 +271,7 @@ async def test_allow_always_lasts_for_the_session(rpc: Rpc) -> None:
     second = await calling(session, "move")
     await second.serve()
 
-    assert second.prompts == []
+    assert second.prompts == [], "prompts in the next turn"
     assert len(second.requests) == 1, "calls that reach the host"
 
 
