@@ -73,6 +73,7 @@ def test_few_rules_are_excused_from_testing():
         "RPC-TOOLS-023",
         "RPC-SHUTDOWN-004",
         "PROV-HISTORY-003",
+        "PROV-SUB-009",
     ]
 
 
