@@ -4,6 +4,8 @@ from __future__ import annotations
 
 import itertools
 import json
+import math
+import sys
 from collections.abc import Iterator
 from decimal import Decimal
 from typing import Any
@@ -62,7 +64,7 @@ def renamed(value: Any, old: str, new: str) -> Any:
 def _survives(leaf: Any) -> bool:
     if isinstance(leaf, str):
         # Jan defuses the tag that marks its own notes.
-        return (leaf.isascii() and "<" not in leaf) or not ("SYSTEM>" in leaf.upper() or _has_surrogate(leaf))
+        return (leaf.isascii() and "<" not in leaf) or not ("SYSTEM>" in leaf.upper() or has_surrogate(leaf))
     if isinstance(leaf, float):
         # The parser multiplies the digits by a power of ten, which is exact only while a double holds both.
         _, digits, exponent = Decimal(repr(leaf)).as_tuple()
@@ -70,7 +72,7 @@ def _survives(leaf: Any) -> bool:
     return not isinstance(leaf, int) or -(2**63) <= leaf < 2**64
 
 
-def _has_surrogate(text: str) -> bool:
+def has_surrogate(text: str) -> bool:
     return any("\ud800" <= each <= "\udfff" for each in text)
 
 
@@ -85,12 +87,19 @@ def difference(got: Any, expected: Any) -> tuple[str, str] | None:
     return None if _canonical(got) == _canonical(expected) else _difference(got, expected, "")
 
 
+def _nearly(got: float, expected: float) -> bool:
+    """Jan's parser may change the last digits of a number that it cannot hold exactly."""
+    return max(abs(got), abs(expected)) <= sys.float_info.max and math.isclose(got, expected, rel_tol=1e-14)
+
+
 def _difference(got: Any, expected: Any, where: str) -> tuple[str, str] | None:
     if isinstance(got, dict) and isinstance(expected, dict) and got.keys() == expected.keys():
         pairs = [(got[key], expected[key], f"{where}/{key}") for key in expected]
     elif isinstance(got, list) and isinstance(expected, list) and len(got) == len(expected):
         pairs = [(*pair, f"{where}/{index}") for index, pair in enumerate(zip(got, expected, strict=True))]
     elif got == expected and type_of(got) == type_of(expected):
+        return None
+    elif type_of(got) == type_of(expected) == "number" and not _survives(expected) and _nearly(got, expected):
         return None
     else:
         at = f" at {where}" if where else ""

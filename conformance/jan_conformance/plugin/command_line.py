@@ -12,6 +12,7 @@ from jan_conformance.plugin import RunCommand
 from jan_conformance.plugin.locations import CASES, INSTALLED_NAME
 from jan_conformance.plugin.messages import Setup
 from jan_conformance.plugin.options import destination
+from jan_conformance.release import pinned
 from jan_conformance.report.rerun import option_words
 
 _LOADED_BY_RUN = ("jan_conformance.plugin", "xdist.plugin", "allure_pytest.plugin")
@@ -45,10 +46,16 @@ def _is_the_suites(arg: str) -> bool:
     return arg.startswith(INSTALLED_NAME) or Path(arg.partition("::")[0]).resolve().is_relative_to(CASES.resolve())
 
 
+def _target_option(setup: Setup) -> tuple[str, object]:
+    if setup.target.release:
+        return "release", pinned(setup.target.release)
+    return ("reference", True) if setup.settings.reference else ("binary", setup.target.path)
+
+
 def rerun(config: pytest.Config, setup: Setup, has_own_cases: bool) -> str:
     """Without what selects rules or names the report's folder. It names a secret variable without its value."""
     settings, mask = setup.settings, setup.settings.masker().data
-    options: list[tuple[str, object]] = [("reference", True) if settings.reference else ("binary", setup.target.path)]
+    options = [_target_option(setup)]
     for name, value, default in (
         ("fault", settings.fault, None),
         ("profile", settings.profile, "default"),

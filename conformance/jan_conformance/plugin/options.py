@@ -9,6 +9,10 @@ DEFAULT_OUT = "reports/latest"
 OPTIONS: dict[str, dict[str, Any]] = {
     "binary": {"metavar": "PATH", "help": "the jan to test (default: $JAN_BIN, then jan on PATH)"},
     "reference": {"action": "store_true", "help": "test the bundled reference runtime, which is not Jan"},
+    "release": {
+        "metavar": "latest|MANIFEST",
+        "help": "download and test a published build: the newest nightly, or that of a manifest's URL or file",
+    },
     "out": {"metavar": "DIR", "help": f"where to write the report (default: {DEFAULT_OUT})"},
     "label": {"metavar": "TEXT", "help": "a name for this build in reports"},
     "profile": {"choices": ("quick", "default", "deep"), "help": "how much to run (default: default)"},

@@ -42,6 +42,7 @@ class Settings:
 
     binary: str | None
     reference: bool
+    release: str | None
     fault: str | None
     out: str
     label: str | None
@@ -80,8 +81,8 @@ def read_settings(config: pytest.Config) -> Settings:
 
 
 def _settings(given: dict[str, Any]) -> Settings:
-    if given["binary"] is not None and given["reference"]:
-        raise BadUsage("--binary and --reference exclude each other.")
+    if len(targets := [f"--{name}" for name in ("binary", "reference", "release") if given[name] is not None]) > 1:
+        raise BadUsage(f"{' and '.join(targets)} exclude each other.")
     if given["fault"] is not None and not given["reference"]:
         raise BadUsage("--fault breaks the reference runtime, so it needs --reference.")
     if given["strict-baseline"] and not given["baseline"]:
@@ -97,6 +98,7 @@ def _settings(given: dict[str, Any]) -> Settings:
     return Settings(
         binary=given["binary"],
         reference=bool(given["reference"]),
+        release=given["release"],
         fault=given["fault"],
         out=_out(given["out"], given["failed"]),
         label=(given["label"] or "").strip() or None,

@@ -18,7 +18,8 @@ from jan_conformance.harness.preflight import Facts, preflight
 from jan_conformance.plugin.locations import PACKAGE
 from jan_conformance.plugin.settings import BadUsage, Settings
 from jan_conformance.process.supervisor import Launcher
-from jan_conformance.results import Target
+from jan_conformance.release import ReleaseError
+from jan_conformance.results import Release, Target
 
 _REFERENCE = PACKAGE / "reference"
 _REFERENCE_NAME = "jan-conformance-reference"
@@ -74,8 +75,21 @@ def locate(settings: Settings) -> tuple[str | None, Target]:
     if settings.reference:
         digest = _sha256(sorted(_REFERENCE.rglob("*.py")))
         return None, Target("reference", _REFERENCE_NAME, "unknown", digest, fault=settings.fault)
+    if settings.release is not None and settings.binary is None:
+        path, release = _fetch(settings.release, settings.timeout)
+        return str(path), Target("binary", str(path), "unknown", _sha256([path]), release=release)
     path = _find_binary(settings)
     return str(path), Target("binary", _binary_name(settings), "unknown", _sha256([path]))
+
+
+def _fetch(option: str, timeout: float) -> tuple[Path, Release]:
+    from jan_conformance.release import cache, manifest  # Slow to import.
+
+    try:
+        release = manifest.resolve(option, timeout)
+        return cache.binary_of(release, timeout), release
+    except ReleaseError as error:
+        raise NoVerdict(str(error)) from None
 
 
 def _sha256(files: Iterable[Path]) -> str:

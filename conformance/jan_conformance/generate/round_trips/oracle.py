@@ -9,7 +9,7 @@ from jsonschema import Draft202012Validator, SchemaError, ValidationError
 from jan_conformance.generate.values import leaves, type_of
 from jan_conformance.spec.schemas import Schema, UnusableSchema
 
-_CHECKED = frozenset(
+CHECKED = frozenset(
     {
         *("type", "required", "additionalProperties", "enum", "const", "pattern"),
         *("minItems", "maxItems", "minLength", "maxLength"),
@@ -28,7 +28,7 @@ def _jan_sees(error: ValidationError) -> bool:
             next(steps, None)
         elif keyword not in ("items", "additionalProperties"):
             return False
-    return error.validator in _CHECKED
+    return error.validator in CHECKED
 
 
 def delivery(schema: dict[str, Any], arguments: dict[str, Any]) -> Literal["delivered", "withheld"] | None:

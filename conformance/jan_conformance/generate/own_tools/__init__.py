@@ -1,0 +1,1 @@
+"""The tools of `--tools FILE`: reading them, and arguments to call them with."""
