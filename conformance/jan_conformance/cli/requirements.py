@@ -17,9 +17,9 @@ def add_commands(commands: Any) -> None:
 
 def _list(args: argparse.Namespace) -> int:
     from jan_conformance.spec import listing
-    from jan_conformance.spec.catalogue import UnknownRequirement, catalogue, client_catalogue
+    from jan_conformance.spec.catalogue import UnknownRequirement, catalogue, client_catalogue, own_tools_catalogue
 
-    rules = catalogue().extended(client_catalogue())
+    rules = catalogue().extended((*own_tools_catalogue(), *client_catalogue()))
     try:
         found = rules.matching(args.pattern)
         if args.search is not None:

@@ -97,9 +97,9 @@ def _difference(got: Any, expected: Any, where: str) -> tuple[str, str] | None:
         pairs = [(got[key], expected[key], f"{where}/{key}") for key in expected]
     elif isinstance(got, list) and isinstance(expected, list) and len(got) == len(expected):
         pairs = [(*pair, f"{where}/{index}") for index, pair in enumerate(zip(got, expected, strict=True))]
-    elif got == expected and type_of(got) == type_of(expected):
-        return None
-    elif type_of(got) == type_of(expected) == "number" and not _survives(expected) and _nearly(got, expected):
+    elif (got == expected and type_of(got) == type_of(expected)) or (
+        type_of(got) == type_of(expected) == "number" and not _survives(expected) and _nearly(got, expected)
+    ):
         return None
     else:
         at = f" at {where}" if where else ""

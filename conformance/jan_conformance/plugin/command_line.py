@@ -62,6 +62,7 @@ def rerun(config: pytest.Config, setup: Setup, has_own_cases: bool) -> str:
         ("seed", settings.seed, None if settings.profile == "deep" else 0),
         ("gate", settings.gate, "documented"),
         ("label", mask(settings.label), None),
+        ("tools", settings.tools_file, None),
         ("keep", settings.keep, None),
         ("wrap", mask(config.getoption(destination("wrap"))), None),
         ("timeout", settings.timeout, DEFAULT_TIMEOUT),

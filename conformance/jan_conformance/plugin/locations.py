@@ -11,6 +11,8 @@ INSTALLED_NAME = "jan_conformance_cases"
 
 CASES = PACKAGE.parent.parent / "cases" if PACKAGE.parent.name == "conformance" else PACKAGE.parent / INSTALLED_NAME
 """In a checkout they stand beside the source root; a wheel installs them beside the package."""
+OWN_TOOLS = CASES / "own_tools.py"
+"""Its name keeps pytest from collecting it unasked."""
 
 
 @functools.cache

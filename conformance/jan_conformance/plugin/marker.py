@@ -11,7 +11,7 @@ import pytest
 from jan_conformance.judge.basics import BASICS
 from jan_conformance.plugin import MARK
 from jan_conformance.results import Failure
-from jan_conformance.spec.catalogue import Requirement, catalogue
+from jan_conformance.spec.catalogue import Requirement, catalogue, own_tools_catalogue
 from jan_conformance.spec.features import FEATURES
 
 Function = TypeVar("Function", bound=Callable[..., Any])
@@ -44,7 +44,7 @@ class Marked:
 
 def _resolve(rule: str | Requirement) -> Requirement:
     if isinstance(rule, str):
-        return catalogue()[rule]
+        return (own_tools_catalogue() if rule in own_tools_catalogue() else catalogue())[rule]
     if rule.id in catalogue():
         raise ValueError(f"{rule.id} is one of the suite's own ids; name it by string, or give your rule another id")
     return rule

@@ -29,6 +29,7 @@ OPTIONS: dict[str, dict[str, Any]] = {
         "help": "run only these requirements or cases, or those that @FILE lists; may be repeated",
     },
     "failed": {"metavar": "REPORT", "help": "run only what failed in that report"},
+    "tools": {"metavar": "FILE", "help": "also test your own host tools: a --host-tools file, or session/start params"},
     "cases": {"metavar": "DIR", "action": "append", "help": "also run your own cases in that folder; may be repeated"},
     "shard": {"metavar": "I/N", "help": "run the Ith of N parts of the selection, counting from 1"},
     "replay": {"metavar": "FILE", "help": "run one saved example of generated input again"},

@@ -10,10 +10,10 @@ import pytest
 
 from jan_conformance import text
 from jan_conformance.harness.outcomes import NoVerdict
-from jan_conformance.plugin import case_patterns, has_options
+from jan_conformance.plugin import case_patterns, has_options, own_tools
 from jan_conformance.plugin.case_index import CaseIndex
 from jan_conformance.plugin.command_line import added_plugins
-from jan_conformance.plugin.locations import CASES, is_suite_file
+from jan_conformance.plugin.locations import CASES, OWN_TOOLS, is_suite_file
 from jan_conformance.plugin.marker import Marked, marked
 from jan_conformance.plugin.messages import Plan
 from jan_conformance.plugin.settings import BadUsage, Settings
@@ -44,7 +44,7 @@ def case_id(item: pytest.Item) -> str:
 
 
 def _is_own(item: pytest.Item) -> bool:
-    return not is_suite_file(item.path)
+    return item.path.name == OWN_TOOLS.name or not is_suite_file(item.path)
 
 
 class Selection:
@@ -149,6 +149,7 @@ class Selection:
         for folder in settings.cases:
             if not any(item.path.resolve().is_relative_to(Path(folder).resolve()) for item in self._cases):
                 raise BadUsage(f"--cases {folder} holds no case: no test_*.py there has a test with @requirement.")
+        own_tools.check_selection(settings, rules)
         ids = {item: case_id(item) for item in self._cases}
         every = [*ids.values(), *(case.id for case in self._indexed())]
         patterns = [*filter(case_patterns.names_cases, settings.only)]
@@ -160,7 +161,9 @@ class Selection:
             self._keep(by_rule | named, "left out by --only")
         if settings.failed is not None:
             if missing := sorted({*settings.failed} - {*every}):
-                raise BadUsage(f"--failed names cases that were not collected: {text.some(missing, 3)}. Add --cases.")
+                raise BadUsage(
+                    f"--failed names cases that were not collected: {text.some(missing, 3)}. Add --cases or --tools."
+                )
             self._keep({item for item in ids if ids[item] in settings.failed}, "left out by --failed")
         if settings.replay:
             self._keep({item for item in ids if ids[item] == settings.replay["case"]}, "left out by --replay")

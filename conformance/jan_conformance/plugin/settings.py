@@ -15,6 +15,7 @@ from typing import Any
 
 import pytest
 
+from jan_conformance.generate.own_tools import declarations
 from jan_conformance.harness.deadlines import DEFAULT_TIMEOUT
 from jan_conformance.harness.outcomes import NoVerdict
 from jan_conformance.masking import Masker, looks_secret
@@ -57,6 +58,8 @@ class Settings:
     failed: list[str] | None
     """The cases that show the failures of an earlier report."""
     cases: list[str]
+    tools_file: str | None
+    tools: list[dict[str, Any]]
     shard: list[int] | None
     replay_file: str | None
     replay: dict[str, Any] | None
@@ -76,7 +79,7 @@ class Settings:
 def read_settings(config: pytest.Config) -> Settings:
     try:
         return _settings({name: config.getoption(destination(name)) for name in OPTIONS})
-    except ReportError as error:
+    except (ReportError, declarations.BadTools) as error:
         raise BadUsage(str(error)) from None
 
 
@@ -111,6 +114,8 @@ def _settings(given: dict[str, Any]) -> Settings:
         scope=", ".join(Path(option[1:]).name for option in only if option.startswith("@")) or None,
         failed=_failed_cases(earlier, given["failed"]) if earlier else None,
         cases=given["cases"] or [],
+        tools_file=given["tools"],
+        tools=_tools(given["tools"]),
         shard=_shard(given["shard"]),
         replay_file=given["replay"],
         replay=_replay(given["replay"]),
@@ -154,6 +159,12 @@ def _failed_cases(report: Report, path: str) -> list[str]:
     if not failed:
         raise BadUsage(f"No case failed in {path}, so there is nothing to run again.")
     return failed
+
+
+def _tools(path: str | None) -> list[dict[str, Any]]:
+    if path is None:
+        return []
+    return declarations.parse(read_limited(Path(path).expanduser(), "tools file", _MIB), path)
 
 
 def _shard(option: str | None) -> list[int] | None:

@@ -15,7 +15,16 @@ import pytest
 
 from jan_conformance.harness.outcomes import NoVerdict
 from jan_conformance.harness.preflight import Facts
-from jan_conformance.plugin import RunCommand, allure_labels, fixtures, has_options, messages, target, workers
+from jan_conformance.plugin import (
+    RunCommand,
+    allure_labels,
+    fixtures,
+    has_options,
+    messages,
+    own_tools,
+    target,
+    workers,
+)
 from jan_conformance.plugin.calls import Calls
 from jan_conformance.plugin.controller import Controller
 from jan_conformance.plugin.interrupts import Interrupts
@@ -87,9 +96,11 @@ class Startup:
         return self._settings
 
     def pytest_collectstart(self, collector: pytest.Collector) -> None:
-        if isinstance(collector, pytest.Session) and self._config.inipath == CASES / "pytest.ini":
+        if isinstance(collector, pytest.Session):
             with contextlib.suppress(BadUsage):
-                self._selection.use_index(self._read_settings())
+                own_tools.collect(self._config, self._read_settings())
+                if self._config.inipath == CASES / "pytest.ini":
+                    self._selection.use_index(self._read_settings())
 
     def _prepare_for_workers(self, controller: Controller) -> None:
         setup = None
@@ -165,6 +176,7 @@ class Startup:
         if self._controller:
             self._controller.setup = setup  # Enough for the report of a run that is interrupted now.
         facts = target.examine(settings, target.launcher(settings, binary, scratch), unexamined.path)
+        own_tools.check_names(settings, facts)
         if facts.config_file is None and has_workers:
             raise NoVerdict("This binary has one configuration for all of its processes. Run it serially, with -n 0.")
         setup = replace(setup, facts=facts, target=settings.masker().data(target.described(unexamined, facts)))

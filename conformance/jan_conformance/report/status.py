@@ -9,7 +9,7 @@ from typing import NamedTuple
 
 from jan_conformance.report.model import Cause, RequirementResult, Status
 from jan_conformance.results import CaseResult
-from jan_conformance.spec.catalogue import Requirement
+from jan_conformance.spec.catalogue import Requirement, own_tools_catalogue
 
 RECORDED = ("tap", "check")
 """The kinds of report that judge a program's traffic, where no case provokes a rule's subject."""
@@ -76,6 +76,9 @@ def _by_cases(rule: Requirement, cases: list[CaseResult], checks: int) -> _Outco
     """The status of a rule that nothing saw broken."""
     if not cases:
         return _Outcome("untested", "deselected", "no case for it was collected")
+    # Such a rule speaks of each of the user's tools, and has cases for each.
+    if rule.id in own_tools_catalogue() and (unseen := [case.reason for case in cases if case.status == "not-seen"]):
+        return _Outcome("untested", "not-seen", "; ".join(dict.fromkeys(unseen)))
     # What the monitors count in other cases is no pass: only the rule's own cases try to break it.
     if checks > 0 and any(_reached(rule, as_block(case)) for case in cases):
         return _Outcome("pass")

@@ -140,6 +140,12 @@ def client_catalogue() -> Catalogue:
     return _read(_FOLDER / "client")
 
 
+@functools.cache
+def own_tools_catalogue() -> Catalogue:
+    """What a runtime owes to the tools of `--tools`. A run without that option lists none of these."""
+    return _read(_FOLDER / "own_tools")
+
+
 def _read(folder: Path) -> Catalogue:
     tables = (tomllib.loads(file.read_text(encoding="utf-8")) for file in sorted(folder.glob("*.toml")))
     return Catalogue(Requirement.from_json({"id": id_, **row}) for table in tables for id_, row in table.items())

@@ -1,4 +1,4 @@
-"""The `own_tool` fixture: one of the user's tools, for the cases of OWN-TOOLS."""
+"""One of the user's tools, for the cases of OWN-TOOLS."""
 
 from __future__ import annotations
 
