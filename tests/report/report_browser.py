@@ -48,6 +48,10 @@ class Page:
         assert "exceptionDetails" not in answer, answer
         return answer["result"].get("value")
 
+    def press(self, key, code, text=""):
+        for kind, more in (("keyDown", {"text": text}), ("keyUp", {})):
+            self.call("Input.dispatchKeyEvent", type=kind, key=key, windowsVirtualKeyCode=code, **more)
+
     def reported(self, method):
         return [event["params"] for event in self.events if event.get("method") == method]
 

@@ -71,6 +71,7 @@ def test_every_format_says_what_the_build_has_lacks_and_adds():
     for line in ("Features present: host-tools", "Features missing: agent-messages", "never seen: retry"):
         assert line + "\n" in shown["terminal"]
     assert "New in this build (events): dream\n" in shown["terminal"]
+    assert lacking(outputs(report(only=[TURN], **run)), "retry") == [("terminal", "retry")]
 
 
 def test_every_format_names_the_label_and_the_release():

@@ -1,10 +1,14 @@
 """`report.html` in a real browser."""
 
 import base64
+import re
 
 import pytest
 from report_browser import CHROMIUM, browser
-from report_samples import CALL, DISPUTED, HOSTILE, IDS, TESTED, TURN, eventful, written
+from report_samples import CALL, DISPUTED, HOSTILE, IDS, TESTED, TURN, case, eventful, failure, report, written
+from support import run_suite
+
+from jan_conformance.results import CaseResult
 
 pytestmark = pytest.mark.skipif(not CHROMIUM, reason="no Chromium on PATH")
 
@@ -21,6 +25,25 @@ def page(tmp_path_factory):
 @pytest.fixture
 def url(tmp_path):
     return lambda *words: (written(eventful(*words), tmp_path) / "report.html").as_uri()
+
+
+@pytest.fixture(scope="module")
+def denied(tmp_path_factory):
+    """The page of a real run, in which a denied call reaches the host."""
+    rules = "RPC-PERMISSION-00[89],RPC-PERMISSION-014,RPC-BUSY-00[12],SJ-INPUT-009,PROV-REC-009"
+    options = ["--reference", "--fault", "deny-runs-tool", "--only", rules, "-n", 0, "--", "-k", "not generated"]
+    outcome = run_suite(tmp_path_factory.mktemp("denied"), *options)
+    assert outcome.status == 1, outcome.output
+    return (outcome.out / "report.html").as_uri()
+
+
+def text_of(page, selector):
+    """What a reader sees once it is unfolded."""
+    return page.evaluate(f"{OPEN_ALL} document.querySelector({selector!r}).innerText")
+
+
+def navigate(page, script):
+    page.evaluate(f"new Promise(done => {{ onhashchange = () => done(); {script} }})")
 
 
 def choose(page, **values):
@@ -59,7 +82,7 @@ def test_a_link_opens_its_requirement_even_by_alias_or_through_a_filter(page, ur
     page.open(url() + "#sj-turn-009")
     assert page.evaluate(f"document.getElementById('{TURN}').open")
     choose(page, search="nothing has this")
-    page.evaluate(f"new Promise(done => {{ onhashchange = () => done(); location.hash = '{CALL}' }})")
+    navigate(page, f"location.hash = '{CALL}'")
     assert CALL in page.evaluate(VISIBLE_RULES)
 
 
@@ -99,3 +122,100 @@ def test_printing_opens_every_failure(page, url):
     page.evaluate(f"addEventListener('beforeprint', () => window.closedOnPaper = {closed})")
     assert base64.b64decode(page.call("Page.printToPDF")["data"]).startswith(b"%PDF")
     assert page.evaluate(f"[closedOnPaper, {closed}]") == [0, 2]
+
+
+def test_the_rerun_command_takes_focus_and_is_copied_by_keyboard(page, denied):
+    page.open(denied)
+    page.call("Emulation.setFocusEmulationEnabled", enabled=True)
+    page.evaluate("document.querySelector('#failure-RPC-PERMISSION-008 > summary').focus()")
+    stops = []
+    while "copy" not in stops and len(stops) < 10:
+        page.press("Tab", 9)
+        stops.append(page.evaluate("document.activeElement.className"))
+    assert stops[-2:] == ["command", "copy"]
+    page.evaluate(
+        "navigator.clipboard.writeText = async text => { window.copied = text };"
+        "window.changed = new Promise(done => new MutationObserver(() => done(document.activeElement.innerText))"
+        ".observe(document.activeElement, {childList: true})); null"
+    )
+    page.press("Enter", 13, "\r")
+    assert page.evaluate("changed") == "Copied"
+    assert page.evaluate("copied").startswith("jan-conformance run --reference --fault deny-runs-tool --only RPC-PERM")
+
+
+def test_a_long_offending_frame_can_be_read_around_the_field_at_fault(page, denied):
+    page.open(denied)
+    frame = text_of(page, "#failure-SJ-INPUT-009 .offending pre")
+    assert frame.index('"line_truncated":false') > 1_500
+
+
+def test_here_marks_the_frame_that_was_judged(page, denied):
+    page.open(denied)
+    judged = {
+        "SJ-INPUT-009": "input_error",
+        "RPC-PERMISSION-014": "item/permission_request",
+        "PROV-REC-009": "item/request_provenance",
+    }
+    assert {rule: text_of(page, f"#failure-{rule} .offending b") for rule in judged} == judged
+
+
+def test_a_failed_rule_was_checked_and_says_what_was_compared(page, denied):
+    page.open(denied)
+    assert "Checked\n1 time\n" in text_of(page, "#RPC-BUSY-002")
+    assert "request_sha256" in text_of(page, "#failure-PROV-REC-009 pre.expected")
+
+
+def test_a_passed_rule_shows_what_was_sent_and_what_came_back(page, denied):
+    page.open(denied)
+    assert "client → binary" in text_of(page, "#RPC-BUSY-001 .evidence")
+    assert re.search(r"binary → client.*turn_active", text_of(page, "#RPC-BUSY-001 .judged"), re.DOTALL)
+
+
+def test_a_rule_links_to_the_failure_that_stopped_its_cases(page, denied, tmp_path):
+    page.open(denied)
+    assert "blocked by RPC-PERMISSION-008" in text_of(page, "#RPC-PERMISSION-009")
+    assert text_of(page, '#RPC-PERMISSION-009 a[href="#RPC-PERMISSION-008"]') == "RPC-PERMISSION-008"
+    shared = CaseResult("test_both.py::test_both", [TURN, CALL], "fail", failures=[failure(CALL)])
+    page.open((written(report(case(TURN), shared), tmp_path) / "report.html").as_uri())
+    assert f"blocked {shared.id}, stopped by the failure of {CALL}" in text_of(page, f"#{TURN}")
+    assert text_of(page, f'#{TURN} a[href="#{CALL}"]') == CALL
+
+
+def test_the_first_screen_relates_its_counts_and_says_what_documented_means(page, denied):
+    page.open(denied)
+    assert page.evaluate("document.getElementById('relation').getBoundingClientRect().bottom < innerHeight")
+    assert re.fullmatch(
+        r"1 failure: 1 of the \d+ documented requirements\. Counted apart: 4 advisory rules that Jan is expected.*",
+        text_of(page, "#relation"),
+    )
+    assert "is documented if Jan's docs" in text_of(page, "header")
+    assert text_of(page, "nav a") == "Failures 1"
+
+
+def test_back_restores_the_filters_and_one_button_clears_them(page, denied):
+    page.open(denied)
+    everything, filtered = choose(page), choose(page, status="fail", level="documented")
+    assert filtered == ["RPC-PERMISSION-008"]
+    navigate(page, "document.querySelector('#untested a[href=\"#RPC-PERMISSION-009\"]').click()")
+    assert page.evaluate(VISIBLE_RULES) == everything
+    navigate(page, "history.back()")
+    assert page.evaluate(VISIBLE_RULES) == filtered
+    assert page.evaluate("[filters.status.value, filters.level.value]") == ["fail", "documented"]
+    assert page.evaluate(f"filters.clear.click(); {VISIBLE_RULES}") == everything
+
+
+@pytest.mark.parametrize("width", [1280, 360])
+def test_an_alias_brings_its_rule_into_view_below_the_bar(page, denied, width):
+    page.open(denied + "#SCHEMA-007", width=width)
+    rule = "document.getElementById('SCHEMA-007').closest('.rule')"
+    bar = "document.querySelector('nav').getBoundingClientRect().bottom"
+    top, bar, is_open = page.evaluate(f"[{rule}.getBoundingClientRect().top, {bar}, {rule}.open]")
+    assert is_open
+    assert bar <= top < 400
+
+
+def test_a_search_finds_the_text_of_failures(page, denied):
+    page.open(denied)
+    assert "RPC-PERMISSION-008" in choose(page, search="host-2")
+    assert {"RPC-BUSY-002", "SJ-INPUT-009"} <= {*choose(page, search="disputed")}
+    assert "RPC-PERMISSION-008" not in choose(page, search="disputed")

@@ -109,7 +109,9 @@ def _was_asked_for(group: UntestedGroup, summary: Summary) -> bool:
 
 
 def _build(summary: Summary) -> Iterator[str]:
-    yield from (f"{fact.label}: {fact.value}" for fact in summary.build(12))
+    """A few chosen cases are not meant to provoke every event."""
+    facts = (fact for fact in summary.build(12) if not (fact.key == "events_never_seen" and summary.report.run.only))
+    yield from (f"{fact.label}: {fact.value}" for fact in facts)
     if summary.generated:
         yield f"Generated input: {summary.generated_text}"
 
