@@ -180,6 +180,14 @@ def test_report_md_stands_alone():
     assert TESTED not in shown["summary.md"]
 
 
+def test_a_pass_with_no_traffic_says_what_it_rests_on():
+    def said(**fields):
+        return "They read the schemas" in outputs(built([case(TURN, **fields)]))["report.html"]
+
+    assert said()
+    assert not said(transcript="0.011  > turn/start")
+
+
 def test_a_clients_verdict_is_not_jans():
     cases = [case(TURN, "fail", failures=[failure(TURN, party="client")]), case(CALL)]
     shown = outputs(built(cases, target=Target("client", "node driver.js", "", ""), kind="client"))

@@ -19,7 +19,7 @@ SIGNATURE = "generator: jan-conformance"
 
 Category = Literal["fails the gate", "known", "below the gate", "expected of Jan today"]
 EXPECTED: Category = "expected of Jan today"
-EXPECTED_TEXT = "Jan's source is read to break these advisory rules, so they never fail the gate or change the verdict."
+EXPECTED_TEXT = "Going by its source, Jan breaks these advisory rules. They never fail the gate or change the verdict."
 
 _CAUSES = ("blocked", "not-seen", "platform", "optional", "untestable", "retired", "deselected")
 """Those that need attention first."""

@@ -34,6 +34,7 @@ def render(summary: Summary) -> str:
         lstrip_blocks=True,
     )
     environment.filters.update(prose=prose, block=_block, frame=_frame, whole=_whole, count=text.count, cut=text.line)
+    environment.filters["case"] = summary.cases.__getitem__
     environment.globals.update(
         summary=summary,
         report=summary.report,
