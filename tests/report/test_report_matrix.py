@@ -6,7 +6,20 @@ import json
 import pytest
 from markdown_it import MarkdownIt
 from report_browser import CHROMIUM, browser
-from report_samples import CALL, DISPUTED, FORBIDDEN, HOSTILE, JAN, OPTIONAL, TESTED, TURN, case, command, report
+from report_samples import (
+    CALL,
+    DISPUTED,
+    FORBIDDEN,
+    HOSTILE,
+    JAN,
+    OPTIONAL,
+    REFERENCE,
+    TESTED,
+    TURN,
+    case,
+    command,
+    report,
+)
 
 from jan_conformance.report import document
 
@@ -80,6 +93,11 @@ def test_a_failure_that_is_expected_of_every_build_stands_apart(shown, format):
     output = shown([report(case(DISPUTED, "fail"))] * 2, format)
     assert "Rules that fail, as expected of Jan today (1)" in output
     assert "wherever they were tried" not in output
+
+
+def test_a_build_with_no_label_or_version_is_named_by_the_end_of_its_path(shown):
+    builds = json.loads(shown([report(target=REFERENCE)] * 2, "json"))["builds"]
+    assert [each["name"] for each in builds] == ["0.json", "1.json"]
 
 
 def test_builds_of_one_name_are_told_apart_and_one_with_no_verdict_is_marked(shown):

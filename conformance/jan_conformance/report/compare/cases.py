@@ -36,7 +36,7 @@ class RuleChange:
 
 
 @dataclass(frozen=True)
-class _Evidence:
+class _RuleInCase:
     """What one case showed of one rule."""
 
     state: str
@@ -65,23 +65,23 @@ class _Side:
             return set(self._parts)
         return {self.name(case) for case in (*rule.cases, *rule.failed_in)} if rule else set()
 
-    def evidence(self, rule: RequirementResult | None, name: str) -> _Evidence:
+    def evidence(self, rule: RequirementResult | None, name: str) -> _RuleInCase:
         parts = self._parts.get(name)
         if rule is None or not parts:
-            return _Evidence("absent")
+            return _RuleInCase("absent")
         if seen := tuple((case, each) for case in parts for each in case.failures if each.requirement == rule.id):
-            return _Evidence("fail", seen)
+            return _RuleInCase("fail", seen)
         if self._recorded:
-            return _Evidence(rule.cause or rule.status, reason=rule.reason)
+            return _RuleInCase(rule.cause or rule.status, reason=rule.reason)
         ended = [as_block(case) for case in parts]
         for state in _NO_EVIDENCE:
             case = next((each for each in ended if each.status == state), None)
             # A case that missed its own subject has still shown the monitors all of its traffic.
             if case and (state != "not-seen" or rule.id in case.requirements):
-                return _Evidence(state, reason=case.reason, blocked_by=case.blocked_by)
+                return _RuleInCase(state, reason=case.reason, blocked_by=case.blocked_by)
         if rule.id in parts[0].requirements and rule.status == "untested":
-            return _Evidence(rule.cause or rule.status, reason=rule.reason)
-        return _Evidence("pass")
+            return _RuleInCase(rule.cause or rule.status, reason=rule.reason)
+        return _RuleInCase("pass")
 
 
 class CaseComparison:
@@ -112,7 +112,7 @@ class CaseComparison:
             regression = worse and gates(rule.level, self._gate)
             yield RuleChange(rule, outcome, was, now, tuple(cases), _detail(outcome, *pairs[cases[0]]), regression)
 
-    def _outcome(self, name: str, before: _Evidence, after: _Evidence, known: set[str]) -> Outcome:
+    def _outcome(self, name: str, before: _RuleInCase, after: _RuleInCase, known: set[str]) -> Outcome:
         if after.state == "fail":
             return self._failing(before, after, known)
         if after.state == "pass" and before.state == "fail":
@@ -123,7 +123,7 @@ class CaseComparison:
             return "no longer tested"
         return "not compared"
 
-    def _failing(self, before: _Evidence, after: _Evidence, known: set[str]) -> Outcome:
+    def _failing(self, before: _RuleInCase, after: _RuleInCase, known: set[str]) -> Outcome:
         def is_among(signatures: set[str], pair: tuple[CaseResult, Failure]) -> bool:
             return any(matches(each, *pair) for each in signatures)
 
@@ -137,7 +137,7 @@ class CaseComparison:
         return "still fails" if same or not self._same_words else "fails differently"
 
     def _is_worse(
-        self, rule: RequirementResult, outcome: Outcome, before: _Evidence, after: _Evidence, improved: bool
+        self, rule: RequirementResult, outcome: Outcome, before: _RuleInCase, after: _RuleInCase, improved: bool
     ) -> bool:
         if outcome == "fails differently":
             # Other values at the same check, while other cases of the rule now pass, are a partial fix.
@@ -148,13 +148,13 @@ class CaseComparison:
         return outcome == "broke"
 
 
-def _symptoms(evidence: _Evidence) -> set[str]:
+def _symptoms(evidence: _RuleInCase) -> set[str]:
     """The checks that failed. A monitor has one for a whole rule, so what it found counts too."""
     found = ((failure, symptom(signature(case, failure))) for case, failure in evidence.failures)
     return {words if failure.origin == "monitor" else words.partition(SEPARATOR)[0] for failure, words in found}
 
 
-def _detail(outcome: Outcome, before: _Evidence, after: _Evidence) -> str:
+def _detail(outcome: Outcome, before: _RuleInCase, after: _RuleInCase) -> str:
     if outcome == "fails differently":
         return (
             f"was: {failure_text.one_line(before.failures[0][1])}\nnow: {failure_text.one_line(after.failures[0][1])}"

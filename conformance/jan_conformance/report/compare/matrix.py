@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import os
 from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
@@ -74,16 +75,17 @@ def matrix(paths: Sequence[str | Path]) -> Matrix:
     described: dict[str, dict[str, Any]] = {}
     renamed: dict[str, str] = {}
     kind = ""
-    for path in paths:
+    for path, short_path in zip(paths, _shortened(paths), strict=True):
         report = document.load(path)
         kind = kind or report.run.kind
         if not comparable(kind, report.run.kind):
             raise ReportError(f"{path} is a report of `{report.run.kind}`, and {paths[0]} is one of `{kind}`")
-        builds.append(_build(report, str(path)))
+        builds.append(_build(report, str(path), short_path))
         features.append({name: "present" if has else "missing" for name, has in report.run.features.items()})
         states.append({rule.id: rule.cause or rule.status for rule in report.requirements})
         for rule in report.requirements:
-            described[rule.id] = {"level": rule.level, "statement": rule.statement, "expected": bool(rule.dispute)}
+            described.setdefault(rule.id, {}).update(level=rule.level, statement=rule.statement)
+            described[rule.id].update({"expected": True} if rule.dispute else {})
         renamed |= {alias: rule.id for rule in report.requirements for alias in rule.aliases}
     # A later suite may have turned an id into an alias.
     states = [{renamed.get(id_, id_): state for id_, state in column.items()} | column for column in states]
@@ -99,11 +101,19 @@ def matrix(paths: Sequence[str | Path]) -> Matrix:
     return Matrix(_named_apart(builds), _in_order(feature_rows), _in_order(rules), _warnings(builds))
 
 
-def _build(report: Report, path: str) -> Build:
+def _shortened(paths: Sequence[str | Path]) -> list[str]:
+    """Each report's folder or file, without the folders that all have in common."""
+    places = [Path(os.path.abspath(path)) for path in paths]
+    places = [place.parent if place.name == document.NAME else place for place in places]
+    common = os.path.commonpath([place.parent for place in places])
+    return [str(place.relative_to(common)) for place in places]
+
+
+def _build(report: Report, path: str, short_path: str) -> Build:
     run, target = report.run, report.target
     finished = not any(missing_evidence(run, report.requirements, report.cases))
     return Build(
-        name=run.label or (target.version if target.kind == "binary" else "") or path,
+        name=run.label or (target.version if target.kind == "binary" else "") or short_path,
         path=path,
         subject=subject(target),
         version=target.version,
