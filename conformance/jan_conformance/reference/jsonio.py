@@ -47,7 +47,7 @@ def _refuse(value: object) -> None:
 
 class _Grammar:
     strict = True
-    object_hook = object_pairs_hook = None
+    object_hook = object_pairs_hook = array_hook = None
     parse_float = staticmethod(parse_float)
     parse_int = staticmethod(parse_int)
     parse_constant = staticmethod(_refuse)
