@@ -3,6 +3,7 @@
 from made_recordings import STDIN_CLOSED, exits, recording_of, sent
 
 from jan_conformance.monitor.check import check
+from jan_conformance.spec.events import EVENTS
 
 RPC = ["cli", "agent", "rpc"]
 
@@ -71,7 +72,7 @@ HANDSHAKE = [INITIALIZE, result(1, **GREETING), notify("initialized")]
 TURN = [*HANDSHAKE, start(), result(2, turnId="t")]
 FINISH = [event("done"), ending("completed")]
 CLOSE = [STDIN_CLOSED, exits()]
-TAGS = "token done error tool_request tool_request_cancelled permission_request subagent heartbeat".split()  # noqa: SIM905
+TAGS = [*EVENTS, "heartbeat"]
 SCHEMA = {
     "protocol_version": 1,
     "requests": {"session/list": {}},

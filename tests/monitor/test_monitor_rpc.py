@@ -41,8 +41,16 @@ RESET = request(3, "session/reset", sessionId="s")
 OTHER = {"turn": "u", "session": "z"}
 OTHER_TURN = [start(6, "z"), result(6, turnId="u")]
 NEXT_TURN = [start(6), result(6, turnId="u")]
+ASKED, CALLED = event("request_provenance"), event("tool_call", name="host__look")
+
+
+def step(index, limit=0):
+    return event("step", index=index, max=limit)
+
 
 LEGAL = {
+    "two steps, the second asked twice": [*TURN, step(1), ASKED, CALLED, call("a"), step(2), ASKED, ASKED, *FINISH],
+    "a subagent's call": [*TURN, event("tool_call", name="dispatch_subagent"), call("a", run_id="r"), *FINISH],
     "a plain turn": [*opened(7, "s"), *opened(8, "z"), *TURN, event("token", text="hi"), *FINISH],
     "a failed turn": [*TURN, event("error", message="m"), ending("error", error="m")],
     "an overload": [*TURN, call("a"), ending("error", error="overloaded")],
@@ -119,6 +127,10 @@ LEGAL = {
 }
 
 FLAWED = {
+    "a step left out": ("RPC-TURN-018", [*TURN, step(1), ASKED, CALLED, ASKED, CALLED, step(3), ASKED, *FINISH]),
+    "a step counted twice": ("RPC-TURN-023", [*TURN, step(1), step(1), *FINISH]),
+    "a limit out of nowhere": ("RPC-TURN-023", [*TURN, step(1, 8), *FINISH]),
+    "a run_id with no subagent": ("RPC-CALL-003", [*TURN, CALLED, call("a", run_id="r"), *FINISH]),
     "text": ("RPC-FRAMING-001", [raw(b"Loading...")]),
     "half a line": ("RPC-FRAMING-001", [unended(b"{")]),
     "a bare record": ("RPC-FRAMING-002", [*TURN, {"type": "token"}, *FINISH]),

@@ -83,6 +83,9 @@ LEGAL = {
 }
 
 FLAWED = {
+    "another model in the result": ("SJ-INIT-011", [INIT, DONE, {**RESULT, "model": "n"}, exits()]),
+    "an abort that exits 1": ("SJ-STOP-003", [INIT, ABORT, *ABORTED_END[:-1], exits(1)]),
+    "a step counted twice": ("RPC-TURN-023", [INIT, STEP, STEP, *END]),
     "text": ("SJ-FRAME-001", [INIT, raw(b"Loading..."), *END]),
     "a blank line": ("SJ-FRAME-001", [INIT, raw(b""), *END]),
     "text after the result": ("SJ-FRAME-001", [INIT, DONE, RESULT, raw(b"Bye"), exits()]),

@@ -18,7 +18,8 @@ WHOLE = MONITORED | {
     *("RPC-SESSION-001", "RPC-SESSION-003", "RPC-TURN-011", "RPC-BUSY-001", "RPC-BUSY-006", "RPC-PERMISSION-010"),
     *("RPC-CALL-005", "RPC-CALL-013", "RPC-CALL-014", "RPC-CALL-015", "RPC-CALL-017"),
     *("RPC-INTERRUPT-002", "RPC-INTERRUPT-003", "RPC-INTERRUPT-004", "RPC-INTERRUPT-005"),
-    *("RPC-SHUTDOWN-001", "RPC-SHUTDOWN-002"),
+    *("RPC-SHUTDOWN-001", "RPC-SHUTDOWN-002", "RPC-TURN-018", "RPC-TURN-023", "RPC-CALL-003"),
+    *("SJ-INIT-011", "SJ-STOP-003"),
     *("SJ-INIT-003", "SJ-INIT-007", "SJ-INIT-008", "SJ-PERM-003", "SJ-STOP-002", "SJ-STOP-005", "SJ-RESULT-003"),
 }
 """The runtime's rules that have a whole check, and so can pass from traffic alone. The monitors by themselves catch

@@ -8,6 +8,7 @@ from typing import Any
 from jan_conformance.monitor.base import Findings, brief
 from jan_conformance.monitor.rpc_requests import Request, Requests
 from jan_conformance.monitor.states import CALL, PROMPT, TURN, Asks, AskState, TurnState, advance
+from jan_conformance.monitor.steps import Steps
 from jan_conformance.spec.errors import (
     BUSY,
     INVALID_PARAMS,
@@ -17,7 +18,7 @@ from jan_conformance.spec.errors import (
     TURN_ACTIVE,
     Refusal,
 )
-from jan_conformance.spec.events import prompt_in
+from jan_conformance.spec.events import DISPATCH_TOOL, prompt_in
 from jan_conformance.spec.methods import METHODS
 from jan_conformance.spec.schemas import dig
 from jan_conformance.transcript.entries import Entry
@@ -35,9 +36,12 @@ class _Turn:
     session: Any
     began: int
     """The index of its first entry."""
+    steps: Steps
     state: TurnState = "running"
     error: Any = None
     """The message of its `item/error`."""
+    called: bool = False
+    """The model has called a tool."""
     stop_reason: Any = None
     ending: Entry | None = None
     interrupt: Request | None = None
@@ -72,6 +76,8 @@ class Turns:
         self._asks = {"tool/respond": self._calls, "permission/respond": self._prompts}
         self._issuing_sessions: list[Any] = []
         """The first two sessions to issue a call or a prompt."""
+        self._delegated = False
+        """A subagent may have run, so a call is not known to be the main run's."""
 
     def abort_sent(self) -> None:
         if self._latest:
@@ -110,8 +116,15 @@ class Turns:
             turn.error = event.get("message") if tag == "error" else turn.error
         elif tag == "tool_request":
             self._issued(self._calls, turn, entry, event.get("request_id"))
+            if turn.called and not self._delegated:
+                expected = "no run_id in a call of the main run"
+                self._findings.whole("RPC-CALL-003", event.get("run_id") is None, entry, expected)
         elif tag and (prompt := prompt_in(event)):
             self._issued(self._prompts, turn, entry, prompt.get("request_id"))
+        elif isinstance(tag, str):
+            turn.steps.event(entry, event)
+            turn.called |= tag == "tool_call"
+            self._delegated |= tag.startswith("subagent") or event.get("name") == DISPATCH_TOOL
 
     def completed(self, entry: Entry, params: Any) -> None:
         if (turn := self._owner(entry, params)) is None:
@@ -183,7 +196,7 @@ class Turns:
 
     def _begin(self, entry: Entry, session: Any, turn_id: Any) -> _Turn:
         self.check_withdrawals()
-        self._latest = _Turn(session, entry.index)
+        self._latest = _Turn(session, entry.index, Steps(self._findings, 0, over_rpc=True))
         if isinstance(turn_id, str):
             # Ids are opaque, so one may come again.
             self._turns.pop(turn_id, None)

@@ -6,6 +6,7 @@ from typing import Any
 
 from jan_conformance.monitor.base import Findings, Monitor, brief, cuts_off, describe_unreadable
 from jan_conformance.monitor.states import RUN, RunState, advance
+from jan_conformance.monitor.steps import Steps
 from jan_conformance.monitor.stream_asks import RunAsks
 from jan_conformance.spec.command_line import CommandLine
 from jan_conformance.spec.events import INPUT_KINDS, OUTPUT_RECORDS
@@ -51,6 +52,9 @@ class StreamMonitor(Monitor):
         self._duplex = command.reads_records
         self._unwrapper = Unwrapper()
         self._asks = RunAsks(findings, duplex=self._duplex)
+        limit = command.value("--max-turns") or ""
+        self._steps = Steps(findings, int(limit) if limit.isdecimal() and len(limit) < 10 else None, over_rpc=False)
+        self._aborted_result: dict[str, Any] | None = None
         self._state: RunState = "starting"
         self._first: dict[str, Any] | None = None
         self._init: dict[str, Any] | None = None
@@ -107,6 +111,7 @@ class StreamMonitor(Monitor):
 
     def _advance(self, entry: Entry, record: dict[str, Any]) -> None:
         move = record["type"]
+        self._steps.event(entry, record)
         if move == "init":
             self._opened(entry, record)
         elif move == "result":
@@ -154,6 +159,8 @@ class StreamMonitor(Monitor):
             return
         aborted = self._asks.reason == "aborted" or result.get("stop_reason") == "aborted"
         self._succeeded = result.get("is_error") is False and state == "done" and not aborted
+        if self._asks.reason == "aborted" and "aborted" in (state, result.get("stop_reason")):
+            self._aborted_result = result
         self._asks.run_ended(entry, failed=result.get("is_error") is True, succeeded=self._succeeded)
         if self._init is None:
             # A failed setup has no `init`. Whether it reports itself properly is for the rules on setup to judge.
@@ -161,6 +168,9 @@ class StreamMonitor(Monitor):
             findings.partial("SJ-INIT-001", not past_setup, entry, _INIT_FIRST, brief(self._first))
         elif code != "setup_error":
             findings.whole("SJ-INIT-002", self._inits == 1, entry, "one init", str(self._inits))
+            if isinstance(model := self._init.get("model"), str) and model:
+                expected, got = f"the model of init, {brief(model)}", brief(result.get("model"))
+                findings.whole("SJ-INIT-011", result.get("model") == model, entry, expected, got)
             closed_once, got = (
                 state in ("done", "failed", "aborted"),
                 "neither" if state == "running" else "two or more",
@@ -173,6 +183,10 @@ class StreamMonitor(Monitor):
     def _exited(self, entry: Entry) -> None:
         got = f"none before the process exited with status {entry.value}"
         self.findings.whole("SJ-RESULT-001", self._state == "ended", entry, "a result as the last record", got)
+        if result := self._aborted_result:
+            ending = (result.get("is_error"), result.get("stop_reason"), entry.value)
+            expected = 'is_error, stop_reason and exit status of [false, "aborted", 0] after an abort'
+            self.findings.whole("SJ-STOP-003", ending == (False, "aborted", 0), entry, expected, brief(ending))
         if self._succeeded and not self._disturbed:
             expected = "exit status 0 after a success"
             self.findings.partial("SJ-RESULT-002", entry.value == 0, entry, expected, f"status {entry.value}")

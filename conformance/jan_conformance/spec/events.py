@@ -72,6 +72,9 @@ INPUT_KINDS = ("user", "abort", "permission", "tool_result")
 DECISIONS = ("allow_once", "allow_always", "deny")
 """The answers to a permission prompt."""
 
+DISPATCH_TOOL = "dispatch_subagent"
+"""The tool that starts subagents. Only a main run is offered it."""
+
 EVENT_PARAMS = frozenset({"sessionId", "turnId", "event"})
 TURN_COMPLETED_PARAMS = frozenset({"sessionId", "turnId", "stopReason", "error"})
 
