@@ -12,6 +12,7 @@ import os
 import sys
 
 from jan_conformance.cli import main
+from jan_conformance.monitor import PARTIAL, WHOLE
 from jan_conformance.plugin.marker import marked
 from jan_conformance.report import formats
 
@@ -32,12 +33,15 @@ def pytest_ignore_collect(collection_path):
 
 def run_rule(rule, arguments):
     scripted = ["-p", "fault_server", "-k", "not test_generated"]
+    if wanted_rule in WHOLE | PARTIAL:
+        scripted += ["-p", "read_back"]
     return main(["run", "--reference", "-n", "0", "--only", rule, *arguments, "--", *scripted])
 
 
 def serve():
     answers = os.fdopen(os.dup(1), "w")
     os.dup2(os.open(os.devnull, os.O_WRONLY), 1)
+    sys.path.append(os.path.dirname(os.path.dirname(__file__)))
     sys.modules["fault_server"] = sys.modules[__name__]
     formats.files = lambda summary: ()
     run_rule("RPC-CALL-001", ["--fault", "null-arguments-dropped", "--out", "warm-up"])

@@ -4,8 +4,10 @@ import random
 
 import pytest
 from fault_tools import DISPUTED, FAULTS, VARIANTS, name_of, unexplained
+from read_back import broken_in_recordings
 from support import run_suite
 
+from jan_conformance.monitor import PARTIAL, WHOLE
 from jan_conformance.spec.catalogue import catalogue
 
 SAMPLE = random.Random(0).sample(FAULTS, 40)
@@ -20,6 +22,9 @@ def test_fault_fails_its_requirement(fault, warm_suite, tmp_path):
     assert not unexplained(failed, fault), outcome.output
     if catalogue()[fault.requirement].level == "documented":
         assert (outcome.status, outcome.report["verdict"]) == (1, "not-conformant")
+    if fault.requirement in WHOLE | PARTIAL:
+        caught_by_monitors = fault.requirement in broken_in_recordings(outcome.out)
+        assert caught_by_monitors or fault.requirement in PARTIAL, "a recording could pass this rule despite the fault"
 
 
 @pytest.mark.parametrize("variant", [variant for variant in VARIANTS if variant.settles], ids=name_of)

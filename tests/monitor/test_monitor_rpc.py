@@ -50,7 +50,6 @@ def step(index, limit=0):
 
 LEGAL = {
     "two steps, the second asked twice": [*TURN, step(1), ASKED, CALLED, call("a"), step(2), ASKED, ASKED, *FINISH],
-    "a subagent's call": [*TURN, event("tool_call", name="dispatch_subagent"), call("a", run_id="r"), *FINISH],
     "a plain turn": [*opened(7, "s"), *opened(8, "z"), *TURN, event("token", text="hi"), *FINISH],
     "a failed turn": [*TURN, event("error", message="m"), ending("error", error="m")],
     "an overload": [*TURN, call("a"), ending("error", error="overloaded")],
@@ -130,7 +129,6 @@ FLAWED = {
     "a step left out": ("RPC-TURN-018", [*TURN, step(1), ASKED, CALLED, ASKED, CALLED, step(3), ASKED, *FINISH]),
     "a step counted twice": ("RPC-TURN-023", [*TURN, step(1), step(1), *FINISH]),
     "a limit out of nowhere": ("RPC-TURN-023", [*TURN, step(1, 8), *FINISH]),
-    "a run_id with no subagent": ("RPC-CALL-003", [*TURN, CALLED, call("a", run_id="r"), *FINISH]),
     "text": ("RPC-FRAMING-001", [raw(b"Loading...")]),
     "half a line": ("RPC-FRAMING-001", [unended(b"{")]),
     "a bare record": ("RPC-FRAMING-002", [*TURN, {"type": "token"}, *FINISH]),

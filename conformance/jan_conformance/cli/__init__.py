@@ -7,7 +7,7 @@ import sys
 from collections.abc import Sequence
 
 from jan_conformance import __version__
-from jan_conformance.cli import baseline, client, compare, fake, matrix, merge, requirements, run, streams
+from jan_conformance.cli import baseline, check, client, compare, fake, matrix, merge, requirements, run, streams, tap
 from jan_conformance.plugin import INTERRUPTED, NO_VERDICT
 from jan_conformance.report.errors import ReportError
 from jan_conformance.text import line
@@ -21,7 +21,7 @@ def _parser() -> argparse.ArgumentParser:
     )
     parser.add_argument("--version", action="version", version=f"%(prog)s {__version__}")
     commands = parser.add_subparsers(title="commands", metavar="COMMAND", required=True)
-    for module in (run, client, fake, requirements, baseline, compare, matrix, merge):
+    for module in (run, client, tap, check, fake, requirements, baseline, compare, matrix, merge):
         module.add_commands(commands)
     return parser
 

@@ -53,16 +53,16 @@ def check_files(paths: Sequence[Path]) -> Checked:
             header, schemas = recording.header, checked.schemas
             if (schemas.rpc, schemas.stream_json) != (header.rpc_schema, header.stream_json_schema):
                 checked.schemas = BinarySchemas(header.rpc_schema, header.stream_json_schema)
-            reader = _Reader(header, checked.schemas)
-            checked.cases.append(reader.result(path.name if names[path.name] == 1 else str(path), recording))
+            file_check = _FileCheck(header, checked.schemas)
+            checked.cases.append(file_check.result(path.name if names[path.name] == 1 else str(path), recording))
         if header.binary_version and header.binary_version not in checked.versions:
             checked.versions.append(header.binary_version)
-        if recording.cut_short or reader.running:
+        if recording.cut_short or file_check.running:
             checked.unfinished.append(path)
     return checked
 
 
-class _Reader:
+class _FileCheck:
     """Feeds a checker, and takes the excerpt for each finding while its entries are still at hand."""
 
     def __init__(self, header: Header, schemas: BinarySchemas) -> None:

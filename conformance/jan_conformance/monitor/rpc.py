@@ -5,7 +5,7 @@ from __future__ import annotations
 from typing import Any
 
 from jan_conformance.monitor.base import Findings, Monitor, brief, cuts_off, describe_unreadable
-from jan_conformance.monitor.rpc_requests import Request, Requests, method_of
+from jan_conformance.monitor.rpc_requests import Requests, SentLine, method_of
 from jan_conformance.monitor.rpc_turns import Turns
 from jan_conformance.spec.command_line import CommandLine
 from jan_conformance.spec.errors import CODE_OF_KIND, CODES, METHOD_NOT_FOUND, error_data
@@ -165,7 +165,7 @@ class RpcMonitor(Monitor):
             lambda: f"error {code} with " + ("no kind" if kind is None else f"kind {brief(kind)}"),
         )
 
-    def _check_result(self, entry: Entry, request: Request, result: Any) -> None:
+    def _check_result(self, entry: Entry, request: SentLine, result: Any) -> None:
         name, method = request.method, METHODS[request.method]
         problem = _RESULTS[name].problem(result)
         check = self.findings.whole if name in _SHAPE_IS_WHOLE_RULE else self.findings.partial

@@ -34,7 +34,7 @@ _REMEMBERED = 256
 
 
 @dataclass(slots=True, eq=False)
-class Request:
+class SentLine:
     """A line that awaits its response."""
 
     entry: Entry
@@ -93,7 +93,7 @@ class Requests:
 
     def __init__(self, findings: Findings) -> None:
         self._findings = findings
-        self._awaited: deque[Request] = deque()
+        self._awaited: deque[SentLine] = deque()
         self._may_be_answered = 0
         """Other lines, each of which may be answered with `id: null`."""
         self._batch_ids: deque[Any] = deque(maxlen=_REMEMBERED)
@@ -103,16 +103,16 @@ class Requests:
         self._newest_answered = -1
         self._negotiated = self._open = False
 
-    def awaiting(self, method: str) -> list[Request]:
+    def awaiting(self, method: str) -> list[SentLine]:
         return [request for request in self._awaited if request.method == method]
 
-    def sent(self, entry: Entry) -> Request | None:
+    def sent(self, entry: Entry) -> SentLine | None:
         frame = entry.value if entry.kind == "frame" else None
         method = method_of(frame)
         if method == "initialize":
             self._negotiated = self._open = False
         if form := _form(entry):
-            request = Request(entry, form, dig(frame, "id"), method or "", dig(frame, "params"), bool(self._awaited))
+            request = SentLine(entry, form, dig(frame, "id"), method or "", dig(frame, "params"), bool(self._awaited))
             self._awaited.append(request)
             return request
         silent = method and "id" not in entry.value and entry.size <= LINE_CAP and not beyond_jans_parser(frame)
@@ -129,9 +129,9 @@ class Requests:
     def sent_unended(self, entry: Entry) -> None:
         """Take the bytes that stdin ended in. A runtime may treat them as a line, or drop them."""
         _, frame = decode(entry.raw)
-        self._awaited.append(Request(entry, "doubtful", dig(frame, "id")))
+        self._awaited.append(SentLine(entry, "doubtful", dig(frame, "id")))
 
-    def answered(self, response: Entry) -> Request | None:
+    def answered(self, response: Entry) -> SentLine | None:
         """The request that this response answers, if it is one with a method and an id."""
         id_, code = response.value.get("id"), dig(response.value, "error", "code")
         request = self._with_null_id(code) if id_ is None else self._with_id(response, id_)
@@ -163,14 +163,14 @@ class Requests:
             rule, _, expected = _OWED[request.form]
             self._findings.partial(rule, position > 0 and entry.value != 0, entry, expected, got)
 
-    def _with_null_id(self, code: Any) -> Request | None:
+    def _with_null_id(self, code: Any) -> SentLine | None:
         forms = _FORMS_OF_CODE.get(code, ("null id",)) if type(code) is int else ("null id",)
         fitting = next((request for request in self._awaited if request.form in forms), None)
         if fitting or self._may_be_answered:
             return fitting
         return next((request for request in self._awaited if request.form != "request"), None)
 
-    def _with_id(self, response: Entry, id_: Any) -> Request | None:
+    def _with_id(self, response: Entry, id_: Any) -> SentLine | None:
         exact = next((each for each in self._awaited if _same(each.id, id_)), None)
         request = exact or next((each for each in self._awaited if _mangled(each.id, id_)), None)
         if request and request.form == "request" and type(request.id) in (str, int):
@@ -178,7 +178,7 @@ class Requests:
             self._findings.whole("RPC-FRAMING-009", exact, response, expected, lambda: brief(id_))
         return request
 
-    def _settle(self, request: Request, response: Entry) -> None:
+    def _settle(self, request: SentLine, response: Entry) -> None:
         index = request.entry.index
         if request.pipelined or index < self._newest_answered:
             got = "this response after the one to a later request"

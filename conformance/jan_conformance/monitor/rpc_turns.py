@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from typing import Any
 
 from jan_conformance.monitor.base import Findings, brief
-from jan_conformance.monitor.rpc_requests import Request, Requests
+from jan_conformance.monitor.rpc_requests import Requests, SentLine
 from jan_conformance.monitor.states import CALL, PROMPT, TURN, Asks, AskState, TurnState, advance
 from jan_conformance.monitor.steps import Steps
 from jan_conformance.spec.errors import (
@@ -18,7 +18,7 @@ from jan_conformance.spec.errors import (
     TURN_ACTIVE,
     Refusal,
 )
-from jan_conformance.spec.events import DISPATCH_TOOL, prompt_in
+from jan_conformance.spec.events import prompt_in
 from jan_conformance.spec.methods import METHODS
 from jan_conformance.spec.schemas import dig
 from jan_conformance.transcript.entries import Entry
@@ -32,7 +32,7 @@ _REMEMBERED_TURNS = 100
 
 
 @dataclass(eq=False)
-class _Turn:
+class _SeenTurn:
     session: Any
     began: int
     """The index of its first entry."""
@@ -40,18 +40,16 @@ class _Turn:
     state: TurnState = "running"
     error: Any = None
     """The message of its `item/error`."""
-    called: bool = False
-    """The model has called a tool."""
     stop_reason: Any = None
     ending: Entry | None = None
-    interrupt: Request | None = None
+    interrupt: SentLine | None = None
     """The request that stopped it."""
     abort_sent: bool = False
     """The client has sent stream-json's `abort` during it. A rule of its own says that this changes nothing."""
     answered_call_cancelled: Entry | None = None
 
 
-def _says_nothing_of_state(request: Request, error: Any) -> bool:
+def _says_nothing_of_state(request: SentLine, error: Any) -> bool:
     """Whether a refusal may be for the handshake, the method or the params, which are checked first."""
     code = dig(error, "code")
     if code == INVALID_PARAMS.code:
@@ -68,27 +66,25 @@ class Turns:
     def __init__(self, findings: Findings, requests: Requests) -> None:
         self.stdin_closed = False
         self._findings, self._requests = findings, requests
-        self._turns: dict[str, _Turn] = {}
-        self._latest: _Turn | None = None
-        self._early: _Turn | None = None
+        self._turns: dict[str, _SeenTurn] = {}
+        self._latest: _SeenTurn | None = None
+        self._early: _SeenTurn | None = None
         """A turn whose notifications came before the reply that names it."""
         self._calls, self._prompts = Asks(CALL), Asks(PROMPT)
         self._asks = {"tool/respond": self._calls, "permission/respond": self._prompts}
         self._issuing_sessions: list[Any] = []
         """The first two sessions to issue a call or a prompt."""
-        self._delegated = False
-        """A subagent may have run, so a call is not known to be the main run's."""
 
     def abort_sent(self) -> None:
         if self._latest:
             self._latest.abort_sent = True
 
-    def requested(self, request: Request) -> None:
+    def requested(self, request: SentLine) -> None:
         if (asks := self._asks.get(request.method)) and isinstance(id_ := dig(request.params, "requestId"), str):
             request.state_when_sent = asks.state(id_)
             asks.move(id_, "answer")
 
-    def answered(self, request: Request, response: Entry) -> None:
+    def answered(self, request: SentLine, response: Entry) -> None:
         session, error = dig(request.params, "sessionId"), response.value.get("error")
         if request.method in self._asks:
             self._ask_answered(request, response)
@@ -116,15 +112,10 @@ class Turns:
             turn.error = event.get("message") if tag == "error" else turn.error
         elif tag == "tool_request":
             self._issued(self._calls, turn, entry, event.get("request_id"))
-            if turn.called and not self._delegated:
-                expected = "no run_id in a call of the main run"
-                self._findings.whole("RPC-CALL-003", event.get("run_id") is None, entry, expected)
         elif tag and (prompt := prompt_in(event)):
             self._issued(self._prompts, turn, entry, prompt.get("request_id"))
         elif isinstance(tag, str):
             turn.steps.event(entry, event)
-            turn.called |= tag == "tool_call"
-            self._delegated |= tag.startswith("subagent") or event.get("name") == DISPATCH_TOOL
 
     def completed(self, entry: Entry, params: Any) -> None:
         if (turn := self._owner(entry, params)) is None:
@@ -170,18 +161,18 @@ class Turns:
             expected = "no cancellation of an answered request"
             self._findings.whole("RPC-INTERRUPT-005", not needless, needless or turn.ending, expected)
 
-    def _running_throughout(self, request: Request) -> _Turn | None:
+    def _running_throughout(self, request: SentLine) -> _SeenTurn | None:
         """The turn that had begun when `request` was sent, and shows no sign of ending yet."""
         turn = self._latest
         running = turn and turn.state == "running" and not turn.interrupt and turn.began < request.entry.index
         return turn if running else None
 
-    def _interrupt_of(self, turn: _Turn) -> Request | None:
+    def _interrupt_of(self, turn: _SeenTurn) -> SentLine | None:
         """The request that has stopped `turn`, or may be about to."""
         asked = self._requests.awaiting("turn/interrupt")
         return turn.interrupt or next((each for each in asked if dig(each.params, "sessionId") == turn.session), None)
 
-    def _check_refusal(self, rule: str, refusal: Refusal, request: Request, response: Entry, when: str) -> None:
+    def _check_refusal(self, rule: str, refusal: Refusal, request: SentLine, response: Entry, when: str) -> None:
         error = response.value.get("error")
         if (refused := refusal.matches(error)) or not _says_nothing_of_state(request, error):
             expected = f"{refusal!r} for {request.method} {when}"
@@ -194,9 +185,9 @@ class Turns:
         if not early:
             self._begin(response, session, turn_id)
 
-    def _begin(self, entry: Entry, session: Any, turn_id: Any) -> _Turn:
+    def _begin(self, entry: Entry, session: Any, turn_id: Any) -> _SeenTurn:
         self.check_withdrawals()
-        self._latest = _Turn(session, entry.index, Steps(self._findings, 0, over_rpc=True))
+        self._latest = _SeenTurn(session, entry.index, Steps(self._findings, 0, over_rpc=True))
         if isinstance(turn_id, str):
             # Ids are opaque, so one may come again.
             self._turns.pop(turn_id, None)
@@ -205,7 +196,7 @@ class Turns:
             del self._turns[next(iter(self._turns))]
         return self._latest
 
-    def _owner(self, entry: Entry, params: Any) -> _Turn | None:
+    def _owner(self, entry: Entry, params: Any) -> _SeenTurn | None:
         """The turn that a notification belongs to; the latest one, if it is mislabelled."""
         turn_id, session, latest = dig(params, "turnId"), dig(params, "sessionId"), self._latest
         turn = self._turns.get(turn_id) if isinstance(turn_id, str) else None
@@ -222,7 +213,7 @@ class Turns:
         )
         return turn if labelled else latest
 
-    def _interrupt_answered(self, request: Request, response: Entry) -> None:
+    def _interrupt_answered(self, request: SentLine, response: Entry) -> None:
         turn, error = self._latest, response.value.get("error")
         if turn is None or turn.session != dig(request.params, "sessionId"):
             return
@@ -234,14 +225,14 @@ class Turns:
             expected = "turn/interrupt of a running turn to be accepted"
             self._findings.partial("RPC-INTERRUPT-002", _says_nothing_of_state(request, error), response, expected)
 
-    def _issued(self, asks: Asks, turn: _Turn, entry: Entry, id_: Any) -> None:
+    def _issued(self, asks: Asks, turn: _SeenTurn, entry: Entry, id_: Any) -> None:
         if not isinstance(id_, str):
             return
         earlier = asks.issuer(id_)
         if len(self._issuing_sessions) < 2 and turn.session not in self._issuing_sessions:
             self._issuing_sessions.append(turn.session)
         if len(self._issuing_sessions) == 2:
-            fresh = not isinstance(earlier, _Turn) or earlier.session == turn.session
+            fresh = not isinstance(earlier, _SeenTurn) or earlier.session == turn.session
             expected = "an id that no other session was given"
             self._findings.whole("RPC-CALL-017", fresh, entry, expected, lambda: f"{brief(id_)} again")
         if asks is self._calls:
@@ -249,7 +240,7 @@ class Turns:
             self._findings.partial("RPC-CALL-001", not twice, entry, expected, lambda: f"{brief(id_)} twice")
         asks.issue(id_, turn)
 
-    def _ask_answered(self, request: Request, response: Entry) -> None:
+    def _ask_answered(self, request: SentLine, response: Entry) -> None:
         if request.state_when_sent is None:
             return
         asks, id_ = self._asks[request.method], request.params["requestId"]
@@ -262,10 +253,10 @@ class Turns:
             self._check_refusal(rule, NOT_PENDING, request, response, f"to {brief(id_)}, which was {state}")
         asks.move(id_, "accept" if response.value.get("error") is None else "refuse")
 
-    def _cancelled(self, turn: _Turn, entry: Entry, event: dict[str, Any]) -> None:
+    def _cancelled(self, turn: _SeenTurn, entry: Entry, event: dict[str, Any]) -> None:
         findings, id_, reason = self._findings, str(event.get("request_id")), event.get("reason")
         issuer = self._calls.issuer(id_)
-        if isinstance(issuer, _Turn) and turn.state == "ended" and issuer.state != "ended":
+        if isinstance(issuer, _SeenTurn) and turn.state == "ended" and issuer.state != "ended":
             findings.partial("RPC-TURN-004", False, entry, "the id of the running turn", "the id of an earlier one")
             turn = issuer
         # A call that an earlier turn left open is withdrawn under this turn's id.

@@ -34,11 +34,13 @@ class Steps:
         if self._index is None:
             return
         self._index += 1
+        if type(index) is not int or type(limit) is not int:
+            return  # The rule on the event's schema speaks of that.
         check = self._findings.partial if self._limit is None else self._findings.whole
         check(
             "RPC-TURN-023",
             index == self._index and self._limit in (None, limit),
             entry,
             f"step {self._index}" + ("" if self._limit is None else f", with max {self._limit}"),
-            lambda: f"index {brief(index)}, with max {brief(limit)}",
+            lambda: f"step {brief(index)}, with max {brief(limit)}",
         )
