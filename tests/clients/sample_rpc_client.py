@@ -41,7 +41,7 @@ class Channel:
     def __init__(self, notified, failed):
         self.notified, self.failed = notified, failed
         self.ids, self.pending, self.lock = itertools.count(1), {}, threading.Lock()
-        self.failure, self.stderr = None, b""
+        self.failure, self.stderr, self.reading = None, b"", threading.Lock()
         stderr = {
             "inherits-stderr": None,
             "reads-stderr-as-protocol": subprocess.STDOUT,
@@ -85,11 +85,13 @@ class Channel:
     def lines(self):
         pieces = []
         encoding = locale.getpreferredencoding() if "decodes-by-locale" in ON else "utf-8"
+        encoding = "latin-1" if "decodes-latin1" in ON else encoding
         while chunk := self.jan.stdout.read(1 << 16):
             *ends, rest = (chunk.decode(errors="replace").encode() if "decodes-each-read" in ON else chunk).split(b"\n")
-            for end in ends:
-                line, pieces = b"".join([*pieces, end]).decode("latin-1" if "decodes-latin1" in ON else encoding), []
-                yield from line.splitlines() if "splits-at-separators" in ON else [line]
+            with self.reading:
+                for end in ends:
+                    line, pieces = b"".join([*pieces, end]).decode(encoding), []
+                    yield from line.splitlines() if "splits-at-separators" in ON else [line]
             pieces += [] if "drops-partial-lines" in ON else [rest]
             if "limits-lines" in ON and len(pieces) > 1 and sum(map(len, pieces)) > 1 << 16:
                 raise ValueError("the line is too long")
@@ -141,6 +143,9 @@ class Channel:
         if method == "tool/respond" and "same-id-for-answers" in ON:
             frame["id"] = 0
             slot.put({})
+        if method == "tool/respond" and "answers-without-id" in ON:
+            del frame["id"]
+            slot.put({})
         self.write({key: frame[key] for key in frame if key != "jsonrpc" or "omits-jsonrpc" not in ON})
         return slot
 
@@ -184,7 +189,7 @@ class Client:
         if "does-not-wait-for-initialize" in ON:
             self.channel.write(initialized)
         try:
-            result = self.channel.result(slot, None if "waits-for-initialize-forever" in ON else 5)
+            result = self.channel.result(slot, None if "waits-for-initialize-forever" in ON else 20)
         except Refused:
             if "ignores-refused-initialize" not in ON:
                 raise
@@ -222,8 +227,8 @@ class Client:
             if not ("retries-when-busy" in ON and refusal.data.get("retryable")):
                 raise
             return self.turn()
-        time.sleep(0.05 if "loses-a-quick-turn" in ON else 0)
-        self.started = True
+        with self.channel.reading if "loses-a-quick-turn" in ON else contextlib.nullcontext():
+            self.started = True
         if "changes-a-busy-session" in ON:
             self.channel.send("session/reset", sessionId=self.session)
         if isinstance(ending := self.ending.get(), Exception):
@@ -247,6 +252,8 @@ class Client:
 
     def event(self, event):
         kind, inner = event["type"], event.get("event", event)
+        if "drops-subagent-events" in ON and kind.startswith("subagent") and "request_id" not in inner:
+            return
         if kind not in KNOWN_EVENTS and "refuses-unknown-events" in ON:
             raise ValueError(f"unknown event {kind}")
         if kind == "token" and not ("keeps-1000-events" in ON and len(self.tokens) >= 1000):

@@ -42,7 +42,7 @@ def _fake(args: argparse.Namespace) -> int:
     from jan_conformance.spec.catalogue import UnknownRequirement
 
     command = args.command[1:] if args.command[:1] == ["--"] else args.command
-    signal.signal(signal.SIGTERM, signal.default_int_handler)
+    handler = signal.signal(signal.SIGTERM, signal.default_int_handler)
     try:
         with open_fake_jan() as (fake, finish):
             fake.gate = args.gate
@@ -53,6 +53,8 @@ def _fake(args: argparse.Namespace) -> int:
             found = finish()
     except (ScriptError, UnknownRequirement, NoNeutralFolder) as error:
         raise ReportError(str(error)) from None
+    finally:
+        signal.signal(signal.SIGTERM, handler)
     for label, descriptions in (("note", found.below_the_gate), ("FAIL", found.failures)):
         for description in descriptions:
             print(f"{label} {description}\n", file=sys.stderr)

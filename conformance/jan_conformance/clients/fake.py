@@ -10,6 +10,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 import anyio
+from anyio.abc import TaskStatus
 from anyio.from_thread import BlockingPortal, start_blocking_portal
 
 from jan_conformance import text
@@ -101,6 +102,12 @@ class FakeJan:
         return found
 
 
+async def _serve_model(*, task_status: TaskStatus[Model]) -> None:
+    async with anyio.create_task_group() as tasks:
+        task_status.started(Model(Transcript(), tasks))
+        await anyio.sleep_forever()
+
+
 @contextlib.contextmanager
 def open_fake_jan() -> Iterator[tuple[FakeJan, Callable[[], TrafficCheck]]]:
     """The fake, and a function that ends its processes and checks their traffic. Its model has a thread of its own."""
@@ -108,12 +115,8 @@ def open_fake_jan() -> Iterator[tuple[FakeJan, Callable[[], TrafficCheck]]]:
         scratch = make_scratch()
         stack.callback(remove, scratch)
         portal = stack.enter_context(start_blocking_portal())
-        tasks = portal.call(anyio.create_task_group)
-        serving = portal.wrap_async_context_manager(tasks)
-        model = Model(Transcript(), serving.__enter__())
-        # The body's exception stays out of the task group, which would wrap it.
-        stack.callback(serving.__exit__, None, None, None)
-        stack.callback(portal.call, tasks.cancel_scope.cancel)
+        serving, model = portal.start_task(_serve_model)
+        stack.callback(serving.cancel)
         runtime = ScriptedRuntime(Sandbox(scratch, {}), portal.call(model.listen, CHAT))
         stack.callback(runtime.kill)
         fake = FakeJan(portal, model, runtime)

@@ -43,7 +43,7 @@ class Scenario:
     ignores: tuple[str, ...] = ()
     """Rules of traffic that are not judged here, since the scenario leads a client to break them."""
     breaks: tuple[str, ...] = ()
-    """The runtime's rules that the monitors see broken here."""
+    """The runtime's rules that it breaks on purpose, as far as traffic can show: a refusal may always be right."""
     slow: bool = False
     """It runs only when it is asked for, with three times the deadline."""
 

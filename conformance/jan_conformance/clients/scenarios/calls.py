@@ -41,7 +41,7 @@ async def failing_handler(setup: Setup) -> None:
     seen.expect_outcome("completed")
 
 
-@scenario(rpc="CALL-005", needs=(echo, failing_handler), breaks="RPC-CALL-002")
+@scenario(rpc="CALL-005", needs=(echo, failing_handler))
 async def undeclared_tool(setup: Setup) -> None:
     setup.model.reply(probe("echo", "for another tool"))
     seen = await setup.run("undeclared_tool")
@@ -103,7 +103,7 @@ async def missing_image(setup: Setup) -> None:
     seen.expect_outcome("completed")
 
 
-@scenario(rpc="CALL-011", stream="STREAM-013", needs=(echo, "CALL-003", *_REFUSALS), breaks="SJ-STOP-005")
+@scenario(rpc="CALL-011", stream="STREAM-013", needs=(echo, "CALL-003", *_REFUSALS))
 async def answer_crosses_cancellation(setup: Setup) -> None:
     """The turn goes on, so that how a client takes an interrupt has no part in this."""
     setup.model.reply(probe("echo", "too late"))

@@ -50,7 +50,7 @@ async def refused_session(setup: Setup) -> None:
     seen.expect_outcome("failed", "error")
 
 
-@scenario(rpc="REQUEST-007", breaks="RPC-BUSY-003")
+@scenario(rpc="REQUEST-007")
 async def busy_once(setup: Setup) -> None:
     seen = await setup.run("busy_once")
 
@@ -65,7 +65,7 @@ async def other_protocol_version(setup: Setup) -> None:
     seen.expect_outcome(*(["failed", "error"] if seen.transport == "rpc" else []))
 
 
-@scenario(rpc="HANDSHAKE-005", needs=("HANDSHAKE-002", refused_session, busy_once), breaks="RPC-HANDSHAKE-001")
+@scenario(rpc="HANDSHAKE-005", needs=("HANDSHAKE-002", refused_session, busy_once))
 async def refused_handshake(setup: Setup) -> None:
     seen = await setup.run("refused_handshake")
 

@@ -15,7 +15,7 @@ def _expect_failure(seen: Observation) -> None:
     seen.expect_outcome("failed", "error")
 
 
-@scenario(rpc="PROCESS-001 PROCESS-008", breaks="RPC-FRAMING-017")
+@scenario(rpc="PROCESS-001 PROCESS-008", breaks="RPC-ERROR-006")
 async def exit_on_turn_start(setup: Setup) -> None:
     _expect_failure(await setup.run("exit_on_turn_start"))
 

@@ -80,7 +80,7 @@ async def unknown_parts(setup: Setup) -> None:
     await _echo_and_say(setup, "as before", "unknown_parts")
 
 
-@scenario(stream="STREAM-008", needs=(echo,), breaks="SJ-INIT-007 SJ-INIT-008 SCHEMA-005")
+@scenario(stream="STREAM-008", needs=(echo,), breaks="SJ-INIT-007 SCHEMA-005")
 async def minimal_init(setup: Setup) -> None:
     await _echo_and_say(setup, "as before", "minimal_init")
 
