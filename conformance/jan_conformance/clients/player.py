@@ -59,7 +59,7 @@ class Player:
         """Raises `DriverError`. Any other exception is the suite's own, and is in the result."""
         raised: Exception | None = None
         async with anyio.create_task_group() as tasks:
-            setup = _Setup(self, scenario, Model(Transcript(), tasks))
+            setup = _PlayedSetup(self, scenario, Model(Transcript(), tasks))
             try:
                 await scenario.story(setup)
             except Exception as error:
@@ -121,7 +121,7 @@ def _processor_time_of_children() -> float:
     return times.children_user + times.children_system
 
 
-class _Setup:
+class _PlayedSetup:
     def __init__(self, player: Player, scenario: Scenario, model: Model) -> None:
         self.model = model
         self.seen: Observation | None = None

@@ -28,7 +28,7 @@ class _Record(NamedTuple):
 
 def read_logs(logs: Sequence[Path], killed: Collection[Path], began: float, client_ended: float) -> list[Entry]:
     """`killed` are the logs of the processes that the suite ended. The times are those of `time.monotonic()`."""
-    processes = (_Process(number, log in killed, client_ended).read(log) for number, log in enumerate(logs, 1))
+    processes = (_LoggedProcess(number, log in killed, client_ended).read(log) for number, log in enumerate(logs, 1))
     merged = heapq.merge(*processes, key=lambda entry: entry.time)
     return [replace(entry, index=index, time=entry.time - began) for index, entry in enumerate(merged)]
 
@@ -42,7 +42,7 @@ def _records(log: Path) -> Iterator[_Record]:
                 yield _Record(kind.decode(), float(time), data)
 
 
-class _Process:
+class _LoggedProcess:
     def __init__(self, number: int, killed: bool, client_ended: float) -> None:
         self._number, self._killed, self._client_ended = number, killed, client_ended
         self._time = 0.0

@@ -27,7 +27,7 @@ _RESERVED_IN_SOME_BUILD = {
 }
 
 
-class _Request(NamedTuple):
+class _OpenRequest(NamedTuple):
     entry: Entry
     method: str
 
@@ -37,7 +37,7 @@ class RpcClientMonitor(Monitor):
         super().__init__(findings, command, schemas)
         self._handshake, self._answers = Handshake(findings), Answers(findings)
         self._params = {method: Schema(schema) for method, schema in schemas.requests.items()}
-        self._unanswered: Issued[_Request] = Issued()
+        self._unanswered: Issued[_OpenRequest] = Issued()
         self._sessions: Issued[int] = Issued()
         """With the index of the entry that gave each out."""
         self._limits: Any = None
@@ -72,7 +72,7 @@ class RpcClientMonitor(Monitor):
         params = frame.get("params")
         sound = self._handshake.request(entry) and (method == "initialized" or self._has_own_id(entry))
         if "id" in frame or method == "initialize":
-            self._unanswered.add(_key(frame), _Request(entry, method))
+            self._unanswered.add(_key(frame), _OpenRequest(entry, method))
         if sound and method != "initialized" and self._values_fit(entry, method, params):
             self._check_ids(entry, method, params)
 
@@ -144,7 +144,7 @@ class RpcClientMonitor(Monitor):
         if request := self._unanswered.pop(_key(frame)):
             self._response(request, frame)
 
-    def _response(self, request: _Request, frame: dict[str, Any]) -> None:
+    def _response(self, request: _OpenRequest, frame: dict[str, Any]) -> None:
         error, params = frame.get("error"), request.entry.value.get("params")
         if request.method == "initialize":
             self._handshake.reply(frame)

@@ -17,7 +17,7 @@ _NOT_AGAIN = "no further answer to a request whose answer was accepted"
 
 
 @dataclass(slots=True)
-class _Ask:
+class _Answerable:
     method: str
     """The one that answers it."""
     issued_at: int
@@ -34,7 +34,7 @@ class Answers:
 
     def __init__(self, findings: Findings) -> None:
         self._findings = findings
-        self._asks: Issued[_Ask] = Issued()
+        self._asks: Issued[_Answerable] = Issued()
         self._read_up_to = -1
 
     def client_has_read(self, index: int) -> None:
@@ -47,7 +47,7 @@ class Answers:
         if not isinstance(id_, str) or not isinstance(tag, str):
             return
         if tag in ANSWERED_BY:
-            self._asks.add(id_, _Ask(ANSWERED_BY[tag], entry.index, event.get("offers_always") is not False))
+            self._asks.add(id_, _Answerable(ANSWERED_BY[tag], entry.index, event.get("offers_always") is not False))
         elif tag == "tool_request_cancelled" and (ask := self._asks.get(id_)):
             ask.cancelled_at = entry.index
 
@@ -64,7 +64,7 @@ class Answers:
             ask.latest_answer = entry
             self.client_has_read(ask.issued_at)
 
-    def _first_or_repeated(self, entry: Entry, ask: _Ask, id_: str) -> None:
+    def _first_or_repeated(self, entry: Entry, ask: _Answerable, id_: str) -> None:
         check, got = self._findings, f"an answer to: {brief(id_)}"
         if ask.method == "permission/respond":
             offered = ask.offers_always or entry.value["params"].get("decision") != "allow_always"
