@@ -26,7 +26,8 @@ from jan_conformance.api import (
 from .project import write_settings
 
 SMALL_WINDOW = "context_window = 20000\n\n[budget]\nmax_tokens = 0"
-RESULTS = [f"result-{n} ".ljust(11_000, "abcdef"[n]) for n in range(6)]
+RESULTS = [f"result-{n}" + f" {word}" * 2748 for n, word in enumerate(["one", "two", "six", "ten", "red", "sky"])]
+"""11,000 bytes each. A word is a token of four bytes, so a tokenizer counts as many as an estimate from the size."""
 TASK, REMARK = "Count the-herons on the lake.", "Leave out the-young ones."
 OVERFLOW = http_error("maximum context length exceeded")
 MOST_ATTEMPTS = 20
