@@ -161,6 +161,11 @@ def refuses_config():
     sys.exit("Error: read-only file system")
 
 
+@rpc
+def adds_an_error_kind():
+    relay(line.replace(b'"code":-32601', b'"code":-32601,"data":{"kind":"unknown_method"}') for line in output())
+
+
 @serves("cli", "models", "list")
 def sees_other_providers():
     write(b'[{"provider": "stub"}, {"provider": "my-company"}]\n')
@@ -193,9 +198,26 @@ def cannot_list_models():
     sys.exit("Error: the keyring is locked")
 
 
+@impostor
+def prints_its_secrets():
+    """Wherever it can, with commands for a terminal and a CI runner, and then it panics at length in mid-turn."""
+    told = f"##[error]\x1b[2J {os.environ['BY_NAME']} {os.environ['MY_TOKEN']}".encode()
+    if sys.argv[1] == "--version":
+        return write(b"jan 0.8.4 " + told + b"\n")
+    if sys.argv[1:] != ["cli", "agent", "rpc"]:
+        return reference()
+    with open(os.path.expanduser("~/jan.log"), "wb") as log:
+        log.write(told)
+    line, _ = relay_until(b"item/token")
+    write(padded(line, b'"' + told.replace(b"\x1b", b"") + b'"') + told + b"\n")
+    frames = b"".join(b"  %d: a_frame\n" % number for number in range(20_000))
+    write(b"thread 'main' panicked at loop.rs:7\n" + told + b"\n" + frames + b"the last words\n", 2)
+    os._exit(101)
+
+
 @serves("--version")
-def hostile_version():
-    write(b"jan 0.8.4 ##[error]\x1b[2J\n")
+def needs_a_wrapper():
+    return reference() if "WRAPPED" in os.environ else sys.exit("wrong loader")
 
 
 @serves("cli", "agent", "rpc-schema")

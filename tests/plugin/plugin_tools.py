@@ -1,7 +1,14 @@
 """Cases of a user's own, and the shortest way to run them."""
 
+import re
+import shlex
+import sys
 import textwrap
 
+from support import COMMAND
+
+TOKENS = "test_basics.py::test_basic[tokens]"
+"""One short case, with a turn."""
 IMPORTS = "import pytest\nfrom jan_conformance.api import *\n"
 HEALTHY = """
 @requirement("RPC-TURN-005")
@@ -46,6 +53,16 @@ def cases(outcome):
 
 def statuses(outcome):
     return {name: case["status"] for name, case in cases(outcome).items()}
+
+
+def paste_rerun(place, outcome):
+    """Run the first `rerun` line that was printed."""
+    program, *words = shlex.split(re.search(r"(?m)^ +rerun +(.*)", outcome.output)[1])
+    again = place.finish(
+        place.start(*(COMMAND if program == "jan-conformance" else [sys.executable, "-m", program]), *words)
+    )
+    again.out = outcome.out / "rerun"
+    return again
 
 
 def old_report(place, folder=None):

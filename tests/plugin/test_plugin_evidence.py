@@ -2,7 +2,7 @@
 
 import pytest
 from harness_tools import Place
-from plugin_tools import cases, failing, passing, plain_pytest, statuses, with_reference, write
+from plugin_tools import TOKENS, cases, failing, passing, plain_pytest, statuses, with_reference, write
 
 on_demand = pytest.mark.on_demand
 
@@ -75,6 +75,11 @@ async def test_calls_fail(rpc):
 async def test_timed_out(rpc):
     await anyio.sleep_forever()
 
+@pytest.mark.timeout(0.2, method="thread", func_only=True)
+@requirement("RPC-TURN-005")
+async def test_timed_out_by_a_thread(rpc):
+    await anyio.sleep_forever()
+
 @pytest.mark.timeout(0.2, func_only=True)
 @requirement("RPC-TURN-005")
 def test_timed_out_in_plain_code(rpc):
@@ -103,6 +108,7 @@ EXPECTED = MEDDLED_WITH | {
     "calls_sys_exit": "error",
     "calls_fail": "fail",
     "timed_out": "error",
+    "timed_out_by_a_thread": "error",
     "timed_out_in_plain_code": "error",
     "marked_xfail": "fail",
     "failure_swallowed": "fail",
@@ -166,6 +172,24 @@ def test_the_command_has_no_verdict_with_setup_only(place):
     )
 
     assert (outcome.status, outcome.report["gate"]["passed"]) == (2, False)
+
+
+@on_demand
+def test_python_without_assertions_is_refused(place):
+    place.env["PYTHONOPTIMIZE"] = "1"
+
+    outcome = place.run("--reference", "--only", TOKENS)
+
+    assert (outcome.status, "removes the checks" in outcome.output) == (2, True), outcome.output
+
+
+def test_a_new_error_kind_passes_and_is_listed(place):
+    case = "test_a_plain_turn_is_well_formed"
+
+    outcome = place.run("--binary", place.fake("adds_an_error_kind"), "--only", case)
+
+    assert (outcome.status, outcome.requirements["RPC-ERROR-007"]["status"]) == (0, "pass"), outcome.output
+    assert outcome.report["run"]["new_in_build"]["error kinds"] == ["unknown_method"]
 
 
 def test_last_failed_hides_cases_so_it_has_no_verdict(place):

@@ -68,6 +68,25 @@ def test_an_interrupt_while_the_workers_start_leaves_a_report(place):
     assert_interrupted(place.finish(run, timeout=60))
 
 
+@pytest.mark.on_demand
+@pytest.mark.parametrize("workers", [0, 1])
+def test_a_signal_ends_a_run_that_cannot_handle_it(place, workers):
+    (place.root / "test_own.py").write_text(
+        "import pathlib, re\n"
+        "from jan_conformance.api import requirement\n"
+        "@requirement('RPC-TURN-005')\n"
+        "async def test_spins(rpc):\n"
+        "    pathlib.Path('spinning').touch()\n"
+        "    re.match('(a*)*!', 'a' * 99)\n"
+    )
+    run = place.start_run("--binary", place.fake("healthy"), "-n", workers, "--only", "test_spins", "--", "test_own.py")
+    wait_for((place.root / "spinning").exists)
+
+    run.terminate()
+
+    assert place.finish(run, timeout=60).status in (130, -signal.SIGKILL)
+
+
 def test_a_worker_that_is_killed_gives_no_verdict(place):
     (place.root / "test_own.py").write_text(
         "import os\n"

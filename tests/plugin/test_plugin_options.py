@@ -168,3 +168,14 @@ def test_requirements_are_listed_and_explained(place, pattern, status, phrase):
     outcome = place.finish(place.start(*COMMAND, "requirements", pattern))
 
     assert (outcome.status, phrase in outcome.output) == (status, True), outcome.output
+
+
+def test_the_binary_is_examined_once_for_all_workers(place):
+    (place.root / "logged").write_text(f'#!/bin/sh\necho "$*" >> "$0.log"\nexec "{place.fake("healthy")}" "$@"\n')
+    (place.root / "logged").chmod(0o755)
+
+    outcome = place.run("--binary", "./logged", "-n", "2", "--only", "RPC-BUSY-001")
+
+    commands = (place.root / "logged.log").read_text().splitlines()
+    assert [sum(name in each for each in commands) for name in ("--version", "rpc-schema", "status")] == [1, 1, 1]
+    assert (outcome.status, outcome.report["run"]["features"]["host-tools"]) == (0, True)

@@ -10,7 +10,7 @@ from collections.abc import Iterator
 from typing import Any
 
 
-class Stream(io.FileIO):
+class TolerantFile(io.FileIO):
     """Drops what it cannot write, and remembers why."""
 
     error: OSError | None = None
@@ -24,7 +24,7 @@ class Stream(io.FileIO):
 
 
 @contextlib.contextmanager
-def tolerant(name: str, descriptor: int) -> Iterator[Stream | None]:
+def tolerant(name: str, descriptor: int) -> Iterator[TolerantFile | None]:
     """Replace `sys.stdout` or `sys.stderr`, unless a caller in this process has done so."""
     original = getattr(sys, name)
     if original is not getattr(sys, f"__{name}__"):
@@ -33,7 +33,7 @@ def tolerant(name: str, descriptor: int) -> Iterator[Stream | None]:
     if original is None:
         # It was closed, and the next file to be opened would get its number.
         os.dup2(os.open(os.devnull, os.O_WRONLY), descriptor)
-    raw = Stream(descriptor, "w", closefd=False)
+    raw = TolerantFile(descriptor, "w", closefd=False)
     encoding = original.encoding if original else "utf-8"
     wrapper = io.TextIOWrapper(io.BufferedWriter(raw), encoding, "backslashreplace", line_buffering=True)
     setattr(sys, name, wrapper)

@@ -31,7 +31,8 @@ def pytest_args(config: pytest.Config, setup: Setup, has_own_cases: bool) -> lis
         ("--deselect", option.deselect),
         ("--ignore", option.ignore),
         ("--ignore-glob", option.ignore_glob),
-        ("-o", option.override_ini),
+        # pytest turns its --strict flags into settings, which choose no case.
+        ("-o", [each for each in option.override_ini or () if not each.startswith("strict")]),
         ("-p", added_plugins(config)),
     ):
         words += [word for value in values or () if value for word in (flag, value)]

@@ -19,6 +19,7 @@ from jan_conformance.generate.own_tools import declarations
 from jan_conformance.harness.deadlines import DEFAULT_TIMEOUT
 from jan_conformance.harness.outcomes import NoVerdict
 from jan_conformance.masking import Masker, looks_secret
+from jan_conformance.plugin.locations import CASES
 from jan_conformance.plugin.options import DEFAULT_OUT, OPTIONS, destination
 from jan_conformance.process.sandbox import RESERVED_VARIABLES
 from jan_conformance.report import document, rerun
@@ -27,7 +28,7 @@ from jan_conformance.report.files import read_limited
 from jan_conformance.report.model import Report
 
 _MIB = 1 << 20
-_COMMENT = re.compile(r"(?m)(?:^|(?<=\s))#.*|#(?![^\[\n]*\]).*")
+_COMMENT = re.compile(r"(?m)^\s*#.*|#(?![^\[\n]*\]).*")
 """A case's id may hold a `#`, in its brackets."""
 _NAME = re.compile(r"(?:\[.*?\](?=\s*(?:,|$))|[^,\r\n])+", re.MULTILINE)
 """A case's id may hold commas, in its brackets."""
@@ -113,7 +114,7 @@ def _settings(given: dict[str, Any]) -> Settings:
         only=[name for option in only for name in _names(option)],
         scope=", ".join(Path(option[1:]).name for option in only if option.startswith("@")) or None,
         failed=_failed_cases(earlier, given["failed"]) if earlier else None,
-        cases=given["cases"] or [],
+        cases=[*map(_own_folder, given["cases"] or ())],
         tools_file=given["tools"],
         tools=_tools(given["tools"]),
         shard=_shard(given["shard"]),
@@ -165,6 +166,17 @@ def _tools(path: str | None) -> list[dict[str, Any]]:
     if path is None:
         return []
     return declarations.parse(read_limited(Path(path).expanduser(), "tools file", _MIB), path)
+
+
+def _own_folder(option: str) -> str:
+    folder = Path(option).resolve()
+    is_top_package = (folder / "__init__.py").exists() and not (folder.parent / "__init__.py").exists()
+    if is_top_package and folder.name == CASES.name and folder != CASES.resolve():
+        raise BadUsage(
+            f"--cases {option} is a Python package with the name of the suite's own, {CASES}. "
+            "Rename it, or remove its __init__.py."
+        )
+    return option
 
 
 def _shard(option: str | None) -> list[int] | None:
