@@ -68,7 +68,10 @@ def test_keep_saves_the_recording_and_whole_stderr_of_the_failed_case(crashed):
     folder, file = place.out / "kept" / folder_name(TOKENS), place.out / f"recordings/{folder_name(TOKENS)}.jsonl"
 
     # The crash also fails a basic that was tried on the way.
-    assert {path.name for path in folder.parent.iterdir()} == {folder.name, folder_name("test_basics.py::test_basic[turn]")}
+    assert {path.name for path in folder.parent.iterdir()} == {
+        folder.name,
+        folder_name("test_basics.py::test_basic[turn-ends]"),
+    }
     assert (folder / "stderr.txt").read_text().count("a_frame") == 20_000
     with open_recording(file) as recording:
         assert recording.header.name == TOKENS

@@ -83,6 +83,7 @@ IDS = [
         ("TEST_A.py::test_x", [0, 1]),
         ("cases/test_a.py::test_y[1]", [3]),
         ("./my/b.py", [4]),
+        ("b.py", [4]),
         ("test_x", [0, 1, 4]),
         ("test_a.py::*_y", [2, 3]),
     ],
@@ -94,7 +95,7 @@ def test_a_case_is_named_by_its_id_file_function_or_a_glob(pattern, found):
 
 def test_an_unknown_case_names_the_nearest():
     with pytest.raises(UnknownRequirement, match=r"the nearest is my/b\.py::test_x"):
-        case_patterns.matching("my/b.py::test_z", IDS)
+        case_patterns.at_least_one("my/b.py::test_z", IDS)
 
 
 @pytest.fixture(scope="module")

@@ -26,8 +26,9 @@ async def tools_and_status(
     rpc = supervisor.launch("cli", "agent", "rpc", framed=True)
 
     async def call(method: str, params: Any) -> Any:
+        """A request to the model ends the wait too: a binary might answer `turn/start` only once the turn is over."""
         rpc.send({"jsonrpc": "2.0", "id": method, "method": method, "params": params})
-        await supervisor.wait(lambda: _response(rpc, method) or rpc.finished, seconds)
+        await supervisor.wait(lambda: _response(rpc, method) or model.requests or rpc.finished, seconds)
         return dig((response := _response(rpc, method)) and response.value, "result")
 
     await call("initialize", hello)

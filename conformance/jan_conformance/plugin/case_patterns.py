@@ -15,18 +15,22 @@ def names_cases(pattern: str) -> bool:
 
 
 def matching(pattern: str, ids: Sequence[str]) -> list[str]:
-    """The case with exactly that id, or else those that it names in any letter case and as a glob; never none."""
+    """The case with exactly that id, or else those that it names in any letter case and as a glob."""
     if pattern in ids:
         return [pattern]
     glob = pattern.lower().removeprefix("./").replace("[", "[[]")
-    if found := [id_ for id_ in ids if fnmatch.filter(_names(id_.lower().removeprefix("./")), glob)]:
+    return [id_ for id_ in ids if fnmatch.filter(_names(id_.lower().removeprefix("./")), glob)]
+
+
+def at_least_one(pattern: str, ids: Sequence[str]) -> list[str]:
+    if found := matching(pattern, ids):
         return found
     nearest = difflib.get_close_matches(pattern, ids, n=1, cutoff=0)
     raise UnknownRequirement("; the nearest is ".join([f"no case matches {pattern!r}", *nearest]))
 
 
 def _names(id_: str) -> list[str]:
-    """The id, its file and its function, with and without parameters, and as pytest writes them in a checkout."""
-    file, _, function = id_.partition("::")
-    in_full = [id_, without_parameters(id_), file]
-    return [*in_full, *(f"cases/{name}" for name in in_full), function, without_parameters(function)]
+    """Its file, its function and both, with or without parameters and folder. A checkout has the suite's in cases/."""
+    path, _, function = id_.partition("::")
+    files, functions = [path, path.rpartition("/")[2], f"cases/{path}"], [function, without_parameters(function)]
+    return [*files, *functions, *(f"{file}::{each}" for file in files for each in functions)]

@@ -69,7 +69,7 @@ class Selection:
             every = [id_ for cases in self._index.files.values() for id_ in cases]
             option, named, wanted = "--only", set(), set()
             for pattern in settings.only:
-                with contextlib.suppress(UnknownRequirement):  # It may name a rule or a case of the user's.
+                with contextlib.suppress(UnknownRequirement):  # It may name a rule of the user's.
                     if case_patterns.names_cases(pattern):
                         named.update(case_patterns.matching(pattern, every))
                     else:
@@ -154,7 +154,7 @@ class Selection:
         every = [*ids.values(), *(case.id for case in self._indexed())]
         patterns = [*filter(case_patterns.names_cases, settings.only)]
         wanted = {rule.id for each in settings.only if each not in patterns for rule in rules.matching(each)}
-        matched = {id_ for pattern in patterns for id_ in case_patterns.matching(pattern, every)}
+        matched = {id_ for pattern in patterns for id_ in case_patterns.at_least_one(pattern, every)}
         named = {item for item in ids if ids[item] in matched}
         if settings.only:
             by_rule = {item for item, mark in self._cases.items() if not wanted.isdisjoint(mark.ids)}
