@@ -5,15 +5,11 @@ from typing import Any
 import pytest
 
 from jan_conformance.api import METHOD_NOT_FOUND, Json, Lab, Output, Rpc, Run, Schema, holds, reader, requirement
+from jan_conformance.spec.events import EVENTS
 
 RPC_SECTIONS = {"protocol_version", "envelope", "requests", "notifications", "events"}
 STREAM_ONLY = {"init", "result", "permission_decision", "input_error"}
-FIRST_EVENTS = {
-    *("token", "reasoning", "step", "turn_usage", "messages_updated", "notice", "done", "error"),
-    *("tool_call_started", "tool_call_args_delta", "tool_call", "tool_output_delta", "tool_result"),
-    *("subagent_start", "subagent_queued", "subagent_end", "subagent_plan", "subagent", "monitors", "parked"),
-    *("permission_request", "ask_request", "ask_resolved", "todo_update"),
-}
+FIRST_EVENTS = {tag for tag, event in EVENTS.items() if event.first_release}
 BOTH_SCHEMAS = ["SCHEMA-001", "SCHEMA-002", "RPC-SCHEMA-001"]
 each_command = pytest.mark.parametrize("command", ["schema", "rpc-schema"])
 

@@ -92,3 +92,14 @@ def test_upstreams_early_schema_against_its_current_one():
     assert {"method tool/respond", "event tool_request"} <= set(added)
     assert not any(change.breaking for change in diff(early, current))
     assert [change.subject for change in diff(current, early) if change.what == "removed" and change.breaking] == added
+
+
+def test_an_addition_that_the_suite_has_no_row_for_says_so():
+    old, new = (
+        {"rpc": {"requests": {name: {} for name in names}}} for names in (["a"], ["a", "turn/steer", "turn/pause"])
+    )
+
+    assert [(change.subject, change.what) for change in diff(old, new)] == [
+        ("method turn/steer", "added"),
+        ("method turn/pause", "added, and new to this suite"),
+    ]

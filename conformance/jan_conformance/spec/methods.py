@@ -24,6 +24,8 @@ class Method:
     mutating: bool = True
     during_turn: Refusal | None = None
     """How it is refused while the session that it names has a turn running."""
+    needs_turn: bool = False
+    """It can succeed only while a turn is running."""
     valid_params: dict[str, Any] | None = None
     """A schema for params in which no runtime can find a flaw. Many other params are valid too."""
 
@@ -60,16 +62,20 @@ METHODS = {
     "session/model/set": Method("RPC-SESSION-015", _object(model=_TEXT), during_turn=TURN_ACTIVE),
     "session/reset": Method("RPC-SESSION-021", _TOOL_SET, during_turn=TURN_ACTIVE),
     "turn/start": Method("RPC-TURN-001", _object(turnId=_ID), during_turn=BUSY),
-    "turn/steer": Method("RPC-TURN-015", _ANYTHING),
-    "turn/interrupt": Method("RPC-INTERRUPT-002", _ANYTHING, valid_params=_exactly(sessionId=_ID)),
+    "turn/steer": Method("RPC-TURN-015", _ANYTHING, needs_turn=True),
+    "turn/interrupt": Method("RPC-INTERRUPT-002", _ANYTHING, needs_turn=True, valid_params=_exactly(sessionId=_ID)),
     "tool/respond": Method(
         "RPC-CALL-005",
         _object(),
+        needs_turn=True,
         valid_params=_exactly(
             requestId=_ID, content=_TEXT, optional={"isError": {"type": "boolean"}, "details": _object()}
         ),
     ),
     "permission/respond": Method(
-        "RPC-PERMISSION-006", _object(), valid_params=_exactly(requestId=_ID, decision={"enum": list(DECISIONS)})
+        "RPC-PERMISSION-006",
+        _object(),
+        needs_turn=True,
+        valid_params=_exactly(requestId=_ID, decision={"enum": list(DECISIONS)}),
     ),
 }

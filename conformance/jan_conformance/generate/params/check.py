@@ -26,7 +26,7 @@ from jan_conformance.spec.time_limit import OutOfTime, on_main_thread, time_limi
 _MAX_METHODS, _MAX_UNUSABLE = 100, 3
 _EXAMPLES_PER_ROUND = 300
 _NO_CONTROL = "outcome: not judged, since the request is refused without its flaw too"
-_DURING_A_TURN = ("turn/steer", "turn/interrupt", "tool/respond", "permission/respond")
+_DURING_A_TURN = [name for name, method in METHODS.items() if method.needs_turn]
 _FLAWS = (
     *("missing key", "unknown key", "negative number", "string that is not listed"),
     *(f"{name} of the wrong type" for name in JSON_TYPES),

@@ -7,6 +7,7 @@ from collections.abc import Callable
 from typing import Any
 
 from jan_conformance.provider import CHAT, SECOND
+from jan_conformance.spec.events import DECISIONS
 from jan_conformance.spec.schemas import dig
 
 ProgramStep = dict[str, Any]
@@ -21,7 +22,6 @@ MODELS = {
 }
 """Each with the provider that serves it, and the rule that says so."""
 UNLISTED = "unlisted-model"
-DECISIONS = ("allow_once", "allow_always", "deny")
 ENDINGS = ("error", "broken stream")
 
 VERBS = {

@@ -13,7 +13,6 @@ from hypothesis.stateful import RuleBasedStateMachine, initialize, precondition,
 
 from jan_conformance.generate.programs.oracle import Oracle
 from jan_conformance.generate.programs.steps import (
-    DECISIONS,
     ENDINGS,
     FLAWED_TOOL,
     MODELS,
@@ -22,6 +21,7 @@ from jan_conformance.generate.programs.steps import (
     ProgramStep,
 )
 from jan_conformance.provider import SECOND
+from jan_conformance.spec.events import DECISIONS
 
 MAX_RULES = 20
 _MAX_STEPS = 40

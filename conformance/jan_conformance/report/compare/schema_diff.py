@@ -2,12 +2,20 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Collection, Iterator, Mapping
 from dataclasses import dataclass
 from typing import Any
 
 from jan_conformance.report.compare.schema_shape import ANY, Shape, mapping
+from jan_conformance.spec.events import EVENTS, INPUT_KINDS, OUTPUT_RECORDS
+from jan_conformance.spec.methods import METHODS
 
+_KNOWN: dict[str, Collection[str]] = {
+    "method": METHODS,
+    "event": EVENTS,
+    "stream-json input": INPUT_KINDS,
+    "stream-json output": OUTPUT_RECORDS,
+}
 _MAX_DEPTH = 32
 _LOWER_BOUNDS = ("minimum", "exclusiveMinimum", "minLength", "minItems")
 _UPPER_BOUNDS = ("maximum", "exclusiveMaximum", "maxLength", "maxItems")
@@ -68,8 +76,11 @@ def _family(kind: str, *sides: dict[str, Shape], sent: bool) -> Iterator[Change]
         if name in old and name in new:
             walk = _Walk(sent, wrapped, set())
             yield from (Change(subject, what, breaks) for what, breaks in walk.compare(old[name], new[name], ()))
+        elif name in old:
+            yield Change(subject, "removed", breaking=True)
         else:
-            yield Change(subject, "removed" if name in old else "added", breaking=name in old)
+            unknown = kind in _KNOWN and name not in _KNOWN[kind]
+            yield Change(subject, "added, and new to this suite" if unknown else "added", breaking=False)
 
 
 _Found = Iterator[tuple[str, bool]]
