@@ -201,7 +201,14 @@ def test_recorded_traffic_names_the_party_at_fault(party, name):
     recording = CaseResult("1.jsonl", [], "fail", checks={TURN: 1}, failures=[failure(CALL, "monitor", party=party)])
     shown = outputs(built([recording], kind="tap"))
     assert lacking(shown, "the traffic between a client and jan 0.8.4", f"{name} is at fault", f"{name} broke 1") == []
-    assert shown["badge"] == f"traffic with jan 0.8.4: {name} broke 1 documented requirements"
+    assert shown["badge"] == f"traffic with jan 0.8.4: {name} broke 1 of the documented requirements"
+
+
+def test_clean_traffic_says_so_and_is_not_conformant():
+    shown = outputs(built([CaseResult("1.jsonl", [], "pass", checks={TURN: 1})], kind="check"))
+    assert "No documented rule broken" in shown["report.html"]
+    assert shown["badge"] == "traffic with jan 0.8.4: no documented rule broken of 1 checked"
+    assert [name for name in READABLE if "conformant" in shown[name].lower()] == []
 
 
 @pytest.mark.parametrize("status", ["pass", "fail"])

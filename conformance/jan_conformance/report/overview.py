@@ -86,6 +86,16 @@ class Overview:
         return {name: counts[party] for party, name in PARTIES.items() if counts[party]}
 
     @property
+    def headline(self) -> str:
+        """The verdict, or what stands for it in a report that cannot be `conformant`."""
+        if self.report.verdict == "incomplete" and self.gate_outcome != "undecided":
+            if self.scope:
+                return f"{self.scope.passed} of {self.scope.total} in scope passed"
+            if self.recorded and self.gate_outcome == "passed":
+                return "no documented rule broken"
+        return self.report.verdict.replace("-", " ")
+
+    @property
     def verdict_text(self) -> str:
         """What the verdict rests on."""
         report = self.report

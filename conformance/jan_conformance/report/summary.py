@@ -92,6 +92,12 @@ class Summary(Overview):
         """The rules that Jan is expected to fail, and that the run tested."""
         self.evidence = {rule: (case.id, each) for case in report.cases for rule, each in case.evidence.items()}
 
+    @property
+    def touched_areas(self) -> list[str]:
+        """Those in which the run tried a rule."""
+        idle = ("deselected", "untestable", "retired", *(["not-seen"] if self.recorded else []))
+        return [area for area, rules in self.areas.items() if any(rule.cause not in idle for rule in rules)]
+
     def failed_as(self, *categories: Category) -> list[FailedRule]:
         """The failed rules of those categories, in that order."""
         return [failed for wanted in categories for failed in self.failed.values() if failed.category == wanted]

@@ -53,9 +53,10 @@ def _message(summary: Summary) -> tuple[str, str, str]:
         return words, "in this scope", _COLORS["conformant" if _scope_is_tested(summary) else "incomplete"]
     if summary.at_fault:
         words = ", ".join(f"{party} broke {number}" for party, number in summary.at_fault.items())
-    else:
-        words = f"{verdict.replace('-', ' ')} {score.passed}/{score.total}"
-    return words, "documented requirements", _COLORS[verdict]
+        return words, "of the documented requirements", _COLORS[verdict]
+    if summary.recorded:
+        return summary.headline, f"of {score.passed} checked", _COLORS[verdict]
+    return f"{summary.headline} {score.passed}/{score.total}", "documented requirements", _COLORS[verdict]
 
 
 def _scope_is_tested(summary: Summary) -> bool:

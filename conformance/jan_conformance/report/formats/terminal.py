@@ -44,9 +44,7 @@ def render(report: Report, out: str | Path, *, color: bool) -> str:
 
 
 def _areas(summary: Summary, paint: Paint) -> Iterator[str]:
-    """An area that the run did not touch has no row."""
-    idle = ("deselected", "untestable", "retired", *(["not-seen"] if summary.recorded else []))
-    shown = [area for area, rules in summary.areas.items() if any(rule.cause not in idle for rule in rules)]
+    shown = summary.touched_areas
     width = max(len(text.line(name)) for name in (*shown, "total"))
     columns = [("pass", "passed", "green"), ("fail", "failed", "red"), ("untested", "untested", "yellow")]
     if summary.total.expected:
