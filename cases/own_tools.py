@@ -18,6 +18,7 @@ PROMPTS = {
     ("stream-json", "default"): ("actuator",),
     ("stream-json", "safe"): ("actuator", None),
     ("stream-json", "host-gate"): (),
+    ("stream-json", "safe+host-gate"): (),
 }
 """By transport and approval mode, the capabilities whose calls wait for permission."""
 
@@ -25,7 +26,7 @@ PROMPTS = {
 async def declare(jan: Lab, transport: str, tools: list[Json], mode: str = "default") -> tuple[Turn | Run, list[Json]]:
     """A turn or a run that asks the model at once, and the specs of its host tools."""
     if transport == "stream-json":
-        run = await Run.start(jan, *([] if mode == "default" else [f"--{mode}"]), tools=tools)
+        run = await Run.start(jan, *(f"--{flag}" for flag in mode.split("+") if flag != "default"), tools=tools)
         return run, (await run.init())["tool_specs"]
     options = {"permissions": "host"} if mode == "host-gate" else {}
     session = await (await Rpc.connect(jan)).start_session(tools=tools, **options)
@@ -99,7 +100,7 @@ async def test_it_is_called_and_answered(jan: Lab, transport: str, own_tool: Own
             assert_intact("`args`", request.args, args, request)
 
         with own_tool.checking(jan, ANSWERED):
-            asked, answer = len(jan.model.requests), f"the answer to {made.id}"
+            asked, answer = len(jan.model.requests), f" The answer to {made.id}\n"
             await sent(request.respond(answer))
             await started.until(lambda: jan.model.requests[asked:], "the next request to the model")  # noqa: B023
             assert answer in (jan.model.requests[asked].tool_result(made) or ""), "the result at the model"

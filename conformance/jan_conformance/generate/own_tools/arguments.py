@@ -11,14 +11,14 @@ from dataclasses import dataclass
 from typing import Any
 
 from hypothesis import strategies as st
-from hypothesis.errors import Unsatisfiable
-from hypothesis_jsonschema import from_schema
+from hypothesis.errors import Flaky, Unsatisfiable
 from jsonschema import Draft4Validator, Draft7Validator, Draft202012Validator
 from jsonschema.exceptions import best_match
 from referencing import Registry
 
 from jan_conformance.generate.draw import values_of
 from jan_conformance.generate.own_tools.schemas import Inliner, as_jan_reads
+from jan_conformance.generate.own_tools.strategy import Values
 from jan_conformance.generate.values import leaves, portable, type_of
 from jan_conformance.protocol.values import Json
 from jan_conformance.spec.schemas import MAX_SECONDS, UnusableSchema
@@ -40,7 +40,6 @@ class Arguments:
 @functools.cache
 def arguments_for(schema_text: str, count: int, seed: str) -> Arguments:
     """Up to `count` different ones, in bounded time. For the main thread."""
-    _load_unicode_tables()
     search = _Search(json.loads(schema_text), count)
     with warnings.catch_warnings():
         warnings.simplefilter("ignore")  # Of patterns and formats that the libraries do not know.
@@ -50,7 +49,7 @@ def arguments_for(schema_text: str, count: int, seed: str) -> Arguments:
 
 @functools.cache
 def _load_unicode_tables() -> None:
-    """That takes a second, which is no schema's doing."""
+    """That takes seconds, which is no schema's doing."""
     values_of(st.text())(2, "")
 
 
@@ -74,38 +73,37 @@ class _Search:
 
     def run(self, seed: str) -> None:
         """The schema's own `examples`, then values with every property, then any."""
-        examples, properties = self._schema.get("examples"), self._schema.get("properties")
+        examples = self._schema.get("examples")
         with self._bounded(1):
             self._jan = Draft202012Validator(as_jan_reads(self._schema))
             for example in examples if isinstance(examples, list) else ():
                 self._keep(example)
-        inliner = None
+        sources = []
         with self._bounded(1):
             self._whole, inliner = _validator(self._schema), Inliner(self._schema)
-        if inliner is None:
-            return
-        if inliner.unread_patterns:
-            self.why_none = f"Python cannot read its pattern {inliner.unread_patterns[0]!r:.200}"
-        if isinstance(properties, dict) and properties:
-            self._draw(inliner.schema, [*properties], self._count // 2, seed)
-        self._draw(inliner.schema, [], self._count, seed)
+            if inliner.unread_patterns:
+                self.why_none = f"Python cannot read its pattern {inliner.unread_patterns[0]!r:.200}"
+            sources = [Values(inliner.schema, every_property=every) for every in (True, False)]
+        for values, count in zip(sources, (self._count // 2, self._count), strict=False):
+            if values.needs_unicode_tables:
+                _load_unicode_tables()
+            with self._bounded(count / _PER_LIMIT):
+                values_of(values.strategy.filter(self._consider))(count, seed)
 
     @contextlib.contextmanager
     def _bounded(self, shares: float) -> Iterator[None]:
+        """Whatever goes wrong in the block ends only the block."""
         try:
             with time_limit(MAX_SECONDS * max(shares, 1)):
                 yield
         except Unsatisfiable:
             pass
-        except (OutOfTime, UnusableSchema) as error:
+        except (OutOfTime, Flaky):  # Hypothesis takes an interrupted draw for a flaky one.
+            self.why_none = f"it takes more than {MAX_SECONDS * max(shares, 1):g} s of CPU time"
+        except UnusableSchema as error:
             self.why_none = str(error)
         except Exception as error:  # A schema can fail anywhere inside the libraries.
             self.why_none = f"{type(error).__name__}: {error!s:.200}"
-
-    def _draw(self, inlined: Any, required: list[str], count: int, seed: str) -> None:
-        schema = {"allOf": [inlined, {"type": "object", "required": required}]}
-        with self._bounded(count / _PER_LIMIT):
-            values_of(st.deferred(lambda: from_schema(schema)).filter(self._consider))(count, seed)
 
     def _consider(self, drawn: Any) -> bool:
         """A value counts as soon as it is drawn, so running out of time loses none."""
@@ -132,11 +130,17 @@ class _Search:
         if value in self._literals and portable(value):
             return value
         if isinstance(value, str) and "pattern" in self._literals:
-            return "".join(each if self._is_agreed(each) else " " if each.isspace() else "x" for each in value)
+            return "".join(map(self._agreed, value))
         if isinstance(value, float):
             return float(f"{round(max(min(value, 1e13), -1e13), 12):.12g}")
+        if isinstance(value, str):
+            return value.encode(errors="replace").decode()  # Without surrogates.
         return max(min(value, _EXACT), -_EXACT) if type_of(value) == "number" else value
 
-    def _is_agreed(self, character: str) -> bool:
+    def _agreed(self, character: str) -> str:
         r"""Python's and Rust's `$`, `\s` and `\w` differ on line feeds, controls, marks and some numerals."""
-        return character.isprintable() and (character.isascii() or character.isalpha() or character in self._characters)
+        if character.isprintable() and (character.isascii() or character.isalpha() or character in self._characters):
+            return character
+        if character.isdecimal():
+            return str(int(character))
+        return "" if character == "\n" else " " if character.isspace() else "x"

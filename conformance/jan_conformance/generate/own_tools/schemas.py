@@ -51,7 +51,7 @@ class Inliner:
             return False
         kept = {key: node[key] for key in node if key in _PLAIN}
         kept |= {key: self._inlined(node[key], followed) for key in _NESTED if key in node}
-        for key in filter(node.get, _BY_NAME):
+        for key in filter(node.__contains__, _BY_NAME):
             kept[key] = {name: self._inlined(rule, followed) for name, rule in node[key].items()}
         if "prefixItems" in kept:
             kept["additionalItems"], kept["items"] = kept.get("items", True), kept.pop("prefixItems")
