@@ -63,29 +63,38 @@ async def sent(answer: Any) -> None:
         await answer
 
 
-@requirement(DECLARED, OFFERED)
+@requirement(DECLARED)
 @each_transport
-async def test_it_is_declared_and_offered(jan: Lab, transport: str, own_tool: OwnTool) -> None:
-    schema, description = own_tool.declaration.get("parameters"), own_tool.declaration.get("description", "")
+async def test_it_is_declared(jan: Lab, transport: str, own_tool: OwnTool) -> None:
     with own_tool.checking(jan, DECLARED):
         name = await offered_name(jan, transport, own_tool)
         started, specs = await declare(jan, transport, own_tool.declared_with)
+        await complete(started)
         # Where a spec keeps its name, and which of them, is left open.
         functions = [spec.get("function", spec) for spec in specs]
         echoed = [each for each in functions if each["name"] == name] or [
             each for each in functions if each["name"] in (own_tool.name, name.removeprefix("host__"))
         ]
         assert len(echoed) == 1, f"specs named {name}"
-        if schema is not None:
-            assert_intact("`parameters` in its spec", echoed[0].get("parameters"), schema, specs)
+        if own_tool.schema is not None:
+            assert_intact("`parameters` in its spec", echoed[0].get("parameters"), own_tool.schema, specs)
+
+
+@requirement(OFFERED)
+@each_transport
+async def test_it_is_offered(jan: Lab, transport: str, own_tool: OwnTool) -> None:
+    with own_tool.relying_on(DECLARED):
+        name = await offered_name(jan, transport, own_tool)
+        started, _ = await declare(jan, transport, own_tool.declared_with)
 
     with own_tool.checking(jan, OFFERED):
         await complete(started)
         offered = [each for each in jan.model.last.tools if each["name"] == name]
         assert len(offered) == 1, f"tools named {name} at the model"
-        assert description.strip() in (offered[0]["description"] or ""), "its description at the model"
-        if schema is not None:
-            assert_intact("`parameters` at the model", offered[0]["parameters"], schema, jan.model.last)
+        description = own_tool.declaration.get("description", "").strip()
+        assert description in (offered[0]["description"] or ""), "its description at the model"
+        if own_tool.schema is not None:
+            assert_intact("`parameters` at the model", offered[0]["parameters"], own_tool.schema, jan.model.last)
 
 
 @requirement(CALLED, ANSWERED)
@@ -120,8 +129,9 @@ async def test_it_is_gated(jan: Lab, transport: str, mode: str, own_tool: OwnToo
             if decision != "deny":
                 await sent((await started.tool_request()).respond())
         await complete(started)
-        assert len(started.prompts) == len(decisions), f"prompts, with the capability {capability or 'left out'}"
-        assert len(started.requests) == 1, f"calls that reach the host{', after one is denied' if decisions else ''}"
+        assert started.prompts[len(decisions) :] == [], f"unexpected prompts, with {capability or 'no capability'}"
+        assert started.requests[1:] == [], "calls that reach the host after the allowed one"
+        assert len(started.requests) == 1, "calls that reach the host"
 
 
 @requirement(WITHDRAWN)

@@ -90,7 +90,7 @@ def test_the_default_profile_catches_and_shrinks_it_and_the_printed_command_repe
     assert any(step["offending"] for step in failure["trace"])
 
     command = shlex.split(re.search(r"^  rerun +jan-conformance run (.*)$", outcome.output, re.MULTILINE)[1])
-    again = run_suite(tmp_path / "again", *command)
+    again = run_suite(tmp_path / "found" / "rerun", *command)
 
     [case] = [case for case in again.report["cases"] if case["status"] != "deselected" and case["examples"]]
     assert [(each["requirement"], each["example"]) for each in case["failures"]] == [

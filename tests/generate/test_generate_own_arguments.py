@@ -25,6 +25,7 @@ USABLE = {
     "bounds with many digits": needing({"type": "number", "minimum": -3.141592653589793, "exclusiveMaximum": 0.001}),
     "64 bits": needing({"type": "integer", "minimum": 0, "maximum": 2**64 - 1}),
     "pattern": needing({"type": "string", "pattern": r"^\w+-\d{2}\s$"}),
+    "escapes in a class": needing({"type": "string", "pattern": r"^[\[\-\]]+\\<[a-c]--$"}),
     "pattern beyond ASCII": needing({"type": "string", "pattern": "^[α-ω]+°$"}),
     "nullable enum": needing({"anyOf": [{"enum": ["on", "off"]}, {"type": "null"}], "default": None}),
     "recursion": needing({"$ref": "#/$defs/tree"}, **{"$defs": {"tree": TREE}}),
@@ -74,6 +75,10 @@ UNUSABLE = {
     "dangling": (needing({"$ref": "#/$defs/gone"}), "leads to nothing"),
     "backtracking": (needing({"const": "a" * 60 + "!", "pattern": "^(a+)+$"}), "CPU time"),
     "unread pattern": (needing({"type": "string", "pattern": r"^\p{L}+$"}), "cannot read its pattern"),
+    **{
+        f"another meaning in Rust: {pattern}": (needing({"type": "string", "pattern": pattern}), "as Jan does")
+        for pattern in ("^[[:alpha:]]+$", r"^\<[a-z]+\>$", "^[a-z&&b]$", "^[a-z[0-9]]$")
+    },
     "huge": (needing({"type": "array", "minItems": 10**9}), ""),
 }
 

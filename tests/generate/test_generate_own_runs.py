@@ -12,7 +12,10 @@ from jan_conformance.spec.catalogue import own_tools_catalogue
 RULES = {rule.id for rule in own_tools_catalogue()}
 SCHEMA = {
     "type": "object",
-    "properties": {"speed": {"type": "number", "maximum": 3.141592653589793}, "note": {"type": "null"}},
+    "properties": {
+        "speed": {"type": "number", "minimum": -(2**40), "maximum": 3.141592653589793},
+        "note": {"type": "null"},
+    },
     "additionalProperties": False,
 }
 ARM = {"name": "arm.move", "description": "Move the arm.", "capability": "actuator", "parameters": SCHEMA}
@@ -40,15 +43,15 @@ def test_each_tool_passes_on_both_transports_under_pytest_with_a_worker(place):
     assert outcome.with_status("pass") == RULES
     assert outcome.report["scores"]["own"] == {"passed": 6, "failed": 0, "untested": 0}
     assert {case["status"] for case in own_cases(outcome)} == {"pass"}
-    assert len(own_cases(outcome)) == 3 * 12
+    assert len(own_cases(outcome)) == 3 * 14
     assert outcome.requirements["OWN-TOOLS-003"]["checks"] > 2 * 5
     assert not list(place.root.glob(".hypothesis"))
 
 
 FAULTS = [
     ("schema-keywords-dropped", ARM, "OWN-TOOLS-001", "rpc"),
-    ("provider-gets-no-tool-schema", ARM, "OWN-TOOLS-002", "stream-json"),
-    ("null-arguments-dropped", ARM, "OWN-TOOLS-003", "stream-json"),
+    ("large-negative-bound-clamped", ARM, "OWN-TOOLS-002", "stream-json"),
+    ("null-arguments-dropped", ARM, "OWN-TOOLS-003", "rpc"),
     ("deny-runs-tool", ARM, "OWN-TOOLS-004", "rpc-default"),
     ("answer-trimmed", CAMERA, "OWN-TOOLS-005", "rpc"),
     ("interrupt-keeps-pending", CAMERA, "OWN-TOOLS-006", "rpc"),
@@ -80,6 +83,7 @@ def test_a_fault_fails_its_rule_names_the_tool_and_leaves_jans_verdict_alone(pla
     assert outcome.report["scores"]["documented"]["failed"] == 0
 
 
+@pytest.mark.on_demand
 def test_the_printed_command_repeats_a_failure(place):
     first = run(place, [PING], "--fault", "interrupt-keeps-pending", "--only", "own_tools.py::*withdrawn*rpc*")
 
@@ -91,9 +95,9 @@ def test_the_printed_command_repeats_a_failure(place):
 
 
 def test_a_schema_that_yields_nothing_is_reported_and_no_other_tool_earns_the_pass(place):
-    stuck = {"name": "stuck", "parameters": {"properties": {"a": {"$ref": "#"}}, "required": ["a"]}}
+    stuck = {"name": "stuck", "parameters": {"type": "object", "properties": {"a": {"$ref": "#"}}, "required": ["a"]}}
 
-    outcome = run(place, [PING, stuck], "--only", "OWN-TOOLS-00[13]", "--", "-k", "rpc")
+    outcome = run(place, [PING, stuck], "--only", "OWN-TOOLS-00[123]", "--", "-k", "rpc")
 
     assert outcome.status == 1
     assert outcome.with_status("pass") == {"OWN-TOOLS-001", "OWN-TOOLS-002"}

@@ -61,14 +61,14 @@ def test_a_seed_gives_the_same_input_everywhere_and_nothing_is_left_in_the_folde
     (folder / "test_literals.py").write_text("LITERALS = [5, 17, 33, b'ab', b'x', 'look']\n")
 
     first = run_suite(tmp_path / "1", *quick, *GENERATED, cwd=folder, env={"PYTHONHASHSEED": "1", "CI": ""})
-    elsewhere = {"PYTHONHASHSEED": "2", "CI": "true", "PYTHONPATH": str(folder), "PYTHONDONTWRITEBYTECODE": "1"}
+    elsewhere = {"PYTHONHASHSEED": "2", "CI": "true", "PYTHONPATH": str(folder)}
     second = run_suite(tmp_path / "2", *quick, *GENERATED, "-p", "test_literals", cwd=folder, env=elsewhere)
     reseeded = run_suite(tmp_path / "3", *quick, "--seed", "1", "--", "-k", "test_generated_programs")
 
     assert {status for status, _, _ in counts(first).values()} == {"pass"}, first.output
     assert counts(second) == counts(first)
     assert all(counts(first)[case] != seen for case, seen in counts(reseeded).items())
-    assert [path.name for path in folder.iterdir()] == ["test_literals.py"]
+    assert {path.name for path in folder.iterdir()} - {"__pycache__"} == {"test_literals.py"}
 
 
 def test_a_method_of_a_later_release_is_covered_and_named(tmp_path):

@@ -53,7 +53,8 @@ def _no_local_literals() -> contextlib.AbstractContextManager[object]:
 
 
 @contextlib.contextmanager
-def _isolated() -> Iterator[None]:
+def isolated() -> Iterator[None]:
+    """Hypothesis keeps its files in a folder that goes with the block, and not in the current one."""
     home: Any = configuration.storage_directory(intent_to_write=False)
     with tempfile.TemporaryDirectory(prefix="jan-conformance-") as scratch, _no_local_literals():
         configuration.set_hypothesis_home_dir(scratch)
@@ -73,7 +74,7 @@ def values_of(strategy: SearchStrategy[Any]) -> Source:
         def collect(value: Any) -> None:
             drawn.append(value)
 
-        with _isolated():
+        with isolated():
             collect()
         return drawn
 
@@ -86,7 +87,7 @@ def runs_of(machine: Callable[[list[Any]], RuleBasedStateMachine], steps: int) -
     def source(count: int, seed: str) -> list[Any]:
         drawn: list[Any] = []
         factory: Any = hypothesis.seed(seed)(lambda: machine(drawn))
-        with _isolated():
+        with isolated():
             run_state_machine_as_test(factory, settings=_settings(count, stateful_step_count=steps))
         return drawn
 

@@ -133,6 +133,11 @@ def plain_result(reply: Reply) -> Any:
     return dig(reply.entry.value, "result")
 
 
+def first_entry(values: Sequence[Any]) -> Entry | None:
+    """The frame that the first of these calls, prompts or events came in."""
+    return getattr(values[0], "entry", None) if values else None
+
+
 def show(value: Any) -> str:
     """JSON for a person: what cannot be seen is escaped."""
     text = json.dumps(value, ensure_ascii=False)

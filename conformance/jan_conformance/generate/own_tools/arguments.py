@@ -82,7 +82,7 @@ class _Search:
         with self._bounded(1):
             self._whole, inliner = _validator(self._schema), Inliner(self._schema)
             if inliner.unread_patterns:
-                self.why_none = f"Python cannot read its pattern {inliner.unread_patterns[0]!r:.200}"
+                self.why_none = f"Python cannot read its pattern {inliner.unread_patterns[0]!r:.200} as Jan does"
             sources = [Values(inliner.schema, every_property=every) for every in (True, False)]
         for values, count in zip(sources, (self._count // 2, self._count), strict=False):
             if values.needs_unicode_tables:

@@ -17,20 +17,24 @@ _NESTED = (
     *("items", "prefixItems", "additionalItems", "contains", "additionalProperties", "propertyNames"),
     *("allOf", "anyOf", "oneOf", "not", "if", "then", "else"),
 )
+_ESCAPE = re.compile(r"\\(?:([<>]|b\{)|.)", re.DOTALL)
+_SET_OPERATION = re.compile(r"\[\^?\]?[^\]\[]*(?:\[|&&|--|~~)")
 
 
-def _compiles(pattern: Any) -> bool:
+def _reads_as_in_rust(pattern: Any) -> bool:
+    r"""Jan's engine has nested classes, operations on classes, and the boundaries `\<`, `\>` and `\b{end}`."""
     try:
         re.compile(pattern)
     except (re.error, TypeError, OverflowError):
         return False
-    return True
+    return not (any(_ESCAPE.findall(pattern)) or _SET_OPERATION.search(_ESCAPE.sub("e", pattern)))
 
 
 class Inliner:
     """Rewrites a schema for hypothesis-jsonschema, which knows draft 7 and no recursion.
 
-    Nothing fits a `$ref` that has been followed twice on the way to it, nor a pattern that Python cannot read.
+    Nothing fits a `$ref` that has been followed twice on the way to it, nor a pattern that Python cannot read as
+    Jan does.
     """
 
     def __init__(self, root: Json) -> None:
@@ -46,7 +50,7 @@ class Inliner:
         self._count += 1
         if self._count > _MAX_SUBSCHEMAS:
             raise UnusableSchema(f"with its references followed it has over {_MAX_SUBSCHEMAS:,} parts")
-        if not _compiles(node.get("pattern", "")):
+        if not _reads_as_in_rust(node.get("pattern", "")):
             self.unread_patterns.append(node["pattern"])
             return False
         kept = {key: node[key] for key in node if key in _PLAIN}
@@ -75,7 +79,7 @@ def as_jan_reads(node: Any) -> Any:
     for key in ("exclusiveMinimum", "exclusiveMaximum"):
         if type_of(kept.get(key)) != "number":
             kept.pop(key, None)
-    if not _compiles(kept.get("pattern", "")):
+    if not _reads_as_in_rust(kept.get("pattern", "")):
         del kept["pattern"]
     if isinstance(properties := node.get("properties"), dict):
         kept["properties"] = {name: as_jan_reads(rule) for name, rule in properties.items()}

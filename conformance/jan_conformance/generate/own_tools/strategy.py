@@ -9,10 +9,13 @@ from __future__ import annotations
 from typing import Any
 
 from hypothesis import strategies as st
-from hypothesis_jsonschema import from_schema
 
+from jan_conformance.generate.draw import isolated
 from jan_conformance.generate.strategies import ANYTHING, KEYS
 from jan_conformance.protocol.values import Json
+
+with isolated():  # The import writes a file.
+    from hypothesis_jsonschema import from_schema
 
 _OBJECT = {"type", "properties", "required", "additionalProperties"}
 _ARRAY = {"type", "items", "minItems", "maxItems"}

@@ -35,6 +35,10 @@ class OwnTool:
         return str(self.declaration["name"]).strip(WHITE_SPACE)
 
     @property
+    def schema(self) -> Json | None:
+        return self.declaration.get("parameters")
+
+    @property
     def id(self) -> str:
         """Its name, in a form that `--only` can take."""
         plain = re.fullmatch(r"[\w./-]{1,80}", self.name, re.ASCII)
@@ -49,7 +53,7 @@ class OwnTool:
         """Different ones that fit its schema, and at least one."""
         from jan_conformance.generate.own_tools.arguments import arguments_for  # Slow to import.
 
-        schema = json.dumps(self.declaration.get("parameters") or {"additionalProperties": False})
+        schema = json.dumps(self.schema or {"additionalProperties": False})
         made = on_main_thread(lambda: arguments_for(schema, _CALLS[self.profile], str(self.seed)))
         if not made.values:
             raise NotSeen(f"no arguments could be generated from the schema of {self._label}: {made.why_none}")

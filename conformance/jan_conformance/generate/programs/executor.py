@@ -18,7 +18,7 @@ from jan_conformance.generate.programs.state import (
     TurnEnded,
 )
 from jan_conformance.generate.programs.steps import MODELS, TOOLS, VERBS, ProgramStep
-from jan_conformance.generate.property import PropertyRun, plain_result
+from jan_conformance.generate.property import PropertyRun, first_entry, plain_result
 from jan_conformance.generate.tool_sets.common import echoed, host_names, own_tools
 from jan_conformance.generate.values import difference
 from jan_conformance.harness.outcomes import Mismatch
@@ -262,7 +262,9 @@ class Executor:
                 _require(run.equal(event.rule, "`stopReason`", turn.stop_reason, event.stop_reason, turn.ending))
                 if self._oracle.closed:
                     late = self._unexpected()
-                    run.check("RPC-SHUTDOWN-005", not late, "no tool_request once stdin is closed", late)
+                    run.check(
+                        "RPC-SHUTDOWN-005", not late, "no tool_request once stdin is closed", late, first_entry(late)
+                    )
 
     def _unexpected(self) -> list[ToolRequest]:
         """Calls that no step has led to, and that nothing is going to answer."""
@@ -274,7 +276,7 @@ class Executor:
             self._run.rule = state.blame["model"]  # A model that nothing serves fails the turn before any request.
         await self._turn.until(lambda: requests[number:] or self._unexpected(), expected, ["model request"])
         if not requests[number:]:
-            raise Mismatch(expected, repr(self._unexpected()[0]))
+            raise Mismatch(expected, repr(self._unexpected()[0]), entry=self._unexpected()[0].entry)
         self._asked += 1
         return requests[number]
 
@@ -284,11 +286,13 @@ class Executor:
         requests = await turn.tool_requests(len(event.calls))
         allowed = [each for each in turn.prompts if each.settled and each not in earlier]
         if event.unprompted:
-            _require(run.check(event.unprompted, not allowed, "a call without a prompt", allowed))
+            _require(run.check(event.unprompted, not allowed, "a call without a prompt", allowed, first_entry(allowed)))
         made = {str(dig(request.args, "call")): request for request in requests}
         got = {name: request.tool_name for name, request in made.items()}
-        _require(run.equal("RPC-CALL-001", "the calls made", sorted(got), sorted(each.name for each in event.calls)))
-        _require(run.equal("RPC-CALL-002", "`tool_name`", got, {each.name: each.tool for each in event.calls}))
+        expected = {each.name: each.tool for each in event.calls}
+        wrong = first_entry([made[name] for name in got if got[name] != expected.get(name)])
+        _require(run.equal("RPC-CALL-001", "the calls made", sorted(got), sorted(expected), wrong))
+        _require(run.equal("RPC-CALL-002", "`tool_name`", got, expected, wrong))
         self._requests.update(made)
 
     def _check_request(self, request: Request, event: ModelAsked) -> None:

@@ -7,7 +7,7 @@ from collections.abc import Iterator
 from typing import Any
 
 from jan_conformance.generate.draw import distinct, values_of
-from jan_conformance.generate.property import Property, PropertyRun, show
+from jan_conformance.generate.property import Property, PropertyRun, first_entry, show
 from jan_conformance.generate.round_trips.oracle import delivery
 from jan_conformance.generate.round_trips.strategy import round_trips
 from jan_conformance.generate.tool_sets import oracle as declarations
@@ -104,22 +104,23 @@ class RoundTrips(Property):
         run.rule = rule = undocumented or "RPC-TOOLS-001"
         session = await (await run.rpc()).start_session(tools=tools, builtins=False, permissions="host")
         offered = sorted(advertised(each["name"]) for each in tools)
-        if not run.equal(rule, "the host tools in `tools`", host_names(session.started.get("tools")), offered):
+        listed = host_names(session.started.get("tools"))
+        if not run.equal(rule, "the host tools in `tools`", listed, offered, first_entry([session.started])):
             return
         run.lab.model.reply(made := call(advertised(name), arguments, exact=True))
         run.rule = rule = undocumented or ("RPC-CALL-001" if delivered else "RPC-CALL-020")
         turn = await run.start_turn(session)
         if not delivered:
             await turn.serve()
-            run.check(rule, not turn.requests, "no tool_request for arguments that break the schema", turn.requests)
+            expected, entry = "no tool_request for arguments that break the schema", first_entry(turn.requests)
+            run.check(rule, not turn.requests, expected, turn.requests, entry)
             return
         request = await turn.tool_request()
         # However a name is mapped, the docs promise it back. That it comes back trimmed, they do not say.
         trimmed = name.strip(WHITE_SPACE)
-        run.equal(
-            "RPC-CALL-002" if trimmed == name else declarations.MAPPING, "`tool_name`", request.tool_name, trimmed
-        )
-        run.equal(rule, "`args`", request.args, arguments)
+        name_rule = "RPC-CALL-002" if trimmed == name else declarations.MAPPING
+        run.equal(name_rule, "`tool_name`", request.tool_name, trimmed, request.entry)
+        run.equal(rule, "`args`", request.args, arguments, request.entry)
         answer = _answer(example)
         shape, run.rule = _shape(answer["content"])
         present = {shape: True, "with details": "details" in answer, "isError": answer.get("isError")}
@@ -147,15 +148,15 @@ def _check_content(run: PropertyRun, rule: str, turn: Turn, made: Call, answer: 
     run.check(rule, arrived, "the answer's text in the model's tool message", show(told), entry)
     if _has_image(content) and not answer.get("isError"):
         kept = [dig(message, "content") for message in turn.messages if dig(message, "role") == "tool"]
-        run.equal(rule, "the tool message in messages_updated", kept, [content])
+        run.equal(rule, "the tool message in messages_updated", kept, [content], first_entry(turn.messages))
 
 
 def _check_details(run: PropertyRun, undocumented: str | None, turn: Turn, answer: Json) -> None:
     if "details" in answer:
-        echoed = [event.get("details") for event in turn.events("tool_details")]
-        run.equal(undocumented or "RPC-CALL-009", "item/tool_details", echoed, [answer["details"]])
+        events = turn.events("tool_details")
+        echoed, entry = [event.get("details") for event in events], first_entry(events) or turn.ending
+        run.equal(undocumented or "RPC-CALL-009", "item/tool_details", echoed, [answer["details"]], entry)
         request = run.lab.model.last
         hidden = not request.mentions(_DETAILS_MARKER)
-        run.check(
-            undocumented or "RPC-CALL-010", hidden, "no details at the model", hidden or brief(request.parsed, 600)
-        )
+        got = hidden or brief(request.parsed, 600)
+        run.check(undocumented or "RPC-CALL-010", hidden, "no details at the model", got, request.entry)

@@ -140,14 +140,15 @@ class _AcceptedSet:
         run, undocumented = self._run, self._undocumented
         run.rule = undocumented or "RPC-SESSION-005"
         count = dig(await session.rpc.sessions(), session.id, "hostTools")
-        run.equal(run.rule, "`hostTools` in session/list", count, len(self._entries))
+        run.equal(run.rule, "`hostTools` in session/list", count, len(self._entries), session.rpc.replies[-1].entry)
         run.rule = undocumented or "RPC-SESSION-011"
         current = await _tools_of(session)
         got = {
             "tools": host_names(dig(current, "tools")),
             "toolSpecs": echoed(dig(current, "toolSpecs"), self._entries),
         }
-        run.equal(run.rule, "session/tools/get", got, {"tools": self._names, "toolSpecs": self._echoed})
+        expected = {"tools": self._names, "toolSpecs": self._echoed}
+        run.equal(run.rule, "session/tools/get", got, expected, session.rpc.replies[-1].entry)
 
     def in_detail(self) -> None:
         """What only upstream's tests and source say about a spec."""
@@ -166,9 +167,12 @@ class _AcceptedSet:
         }
         specs = {name: {key: self._echoed[name][0].get(key) for key in fields} for name, fields in expected.items()}
         if run.equal("RPC-TOOLS-020", "descriptions and defaults in `toolSpecs`", specs, expected, entry):
-            told = {tool["name"]: tool["description"] or "" for tool in run.lab.model.last.plain_tools}
+            request = run.lab.model.last
+            told = {tool["name"]: tool["description"] or "" for tool in request.plain_tools}
             said = {name: fields["description"] for name, fields in expected.items()}
-            run.equal("RPC-TOOLS-020", "descriptions at the model", {name: told[name] for name in said}, said)
+            run.equal(
+                "RPC-TOOLS-020", "descriptions at the model", {name: told[name] for name in said}, said, request.entry
+            )
 
 
 class FlawedSets(_Declarations):
@@ -194,12 +198,12 @@ class FlawedSets(_Declarations):
         before = await _state(rpc, session)
         reply = await _declare(rpc, session, example, entries)
         if not reply.accepted:
-            after = await _state(rpc, session)
+            after, entry = await _state(rpc, session), rpc.replies[-1].entry
             if not (await _declare(rpc, session, example, oracle.repaired(entries, flaw))).accepted:
                 run.kinds[_NO_CONTROL] += 1
                 return
             unchanged = "RPC-SESSION-014" if session else undocumented or (MALFORMED if documented else rule)
-            run.equal(unchanged, "the state after a refusal", after, before)
+            run.equal(unchanged, "the state after a refusal", after, before, entry)
         symptom = "the reply to a flawed set"
         # The schema rules out a misshapen entry; that its refusal has a kind, only the source shows.
         if run.replied(rule, symptom, reply, INVALID_PARAMS if flaw.rule == MALFORMED else INVALID_TOOLS):

@@ -6,7 +6,7 @@ from collections.abc import Iterator
 from typing import Any
 
 from jan_conformance.generate.draw import distinct, values_of
-from jan_conformance.generate.property import Property, PropertyRun
+from jan_conformance.generate.property import Property, PropertyRun, first_entry
 from jan_conformance.generate.tool_sets import common, oracle
 from jan_conformance.generate.tool_sets.common import ORDINARY_SIZE, echoed, host_names, schemas_sent
 from jan_conformance.generate.tool_sets.oracle import LIMITS, MAPPING, Flaw
@@ -74,8 +74,9 @@ async def _valid(run: PropertyRun, entries: list[Any]) -> None:
         (rule, "the host tools offered to the model", host_names(request.tool_names), names),
         (rule, "`parameters` at the model", {name: offered.get(name) for name in schemas}, schemas),
     )
-    for comparison in comparisons:
-        if not run.equal(*comparison):
+    frames = (*[first_entry([init])] * 2, *[request.entry] * 3)
+    for comparison, frame in zip(comparisons, frames, strict=True):
+        if not run.equal(*comparison, frame):
             return
 
 
@@ -88,4 +89,4 @@ async def _flawed(run: PropertyRun, entries: list[Any], flaw: Flaw) -> None:
         result = await stream.ended()
         refused = stream.order() == ["result"] and dig(result, "error", "code") == "setup_error"
         got = f"{brief(stream.order(), 80)}, ending in {brief(result)}"
-        run.check(rule, refused, "a result with setup_error and nothing else", got)
+        run.check(rule, refused, "a result with setup_error and nothing else", got, stream.ending)
