@@ -2,13 +2,16 @@
 
 import json
 from collections import Counter
-from dataclasses import dataclass
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
 
 from jan_conformance.provider.apis import api_of
 from jan_conformance.provider.apis.base import ToolCall
 from jan_conformance.provider.apis.chat import ChatWriter
 from jan_conformance.provider.connection import STREAM_HEAD, json_response, response
 from jan_conformance.provider.request import Request
+from jan_conformance.provider.spellings import chosen
+from jan_conformance.provider.spellings.wire import Wire
 from jan_conformance.provider.steps import (
     Call,
     Cut,
@@ -19,6 +22,7 @@ from jan_conformance.provider.steps import (
     Interleaved,
     JsonBody,
     Reasoning,
+    Spelled,
     SplitText,
     Step,
     StreamError,
@@ -50,7 +54,22 @@ def render(steps: tuple[Step, ...], request: Request, names: ToolNames) -> list[
         if len(steps) > 1:
             raise ValueError("json_body is a whole reply, so no other step can come with it")
         return [Write(json_response(200, whole.value), "JSON body")]
+    if spelled := [name for step in steps if isinstance(step, Spelled) for name in step.names]:
+        return [_respelled(steps, spelled, request, names)]
     return _Stream(request, names).render(steps)
+
+
+def _respelled(steps: Sequence[Step], spelled: list[str], request: Request, names: ToolNames) -> Write:
+    if any(isinstance(step, Hold | SplitText | Interleaved | Ending) for step in steps):
+        raise ValueError("a reply with a spelling is made of text, reasoning, calls and usage alone")
+    spellings = chosen(request.provider, spelled)
+    for spelling in spellings:
+        steps = spelling.rewrite(steps)
+    [plain] = _Stream(request, names).render(tuple(steps))
+    wire = Wire.parse(plain.data.removeprefix(STREAM_HEAD))
+    for spelling in spellings:
+        spelling.edit(wire)
+    return replace(plain, data=wire.http_response(), label=f"{plain.label}; spelled with {', '.join(spelled)}")
 
 
 class _Stream:

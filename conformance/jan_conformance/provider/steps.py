@@ -137,8 +137,15 @@ class Finish:
     reason: str
 
 
+@dataclass(frozen=True, slots=True)
+class Spelled:
+    """How the whole reply is written, by the names in `spellings`."""
+
+    names: tuple[str, ...]
+
+
 Ending = HttpError | JsonBody | StreamError | Cut | Finish
-Step = str | Reasoning | Call | Interleaved | Usage | Hold | SplitText | Ending
+Step = str | Reasoning | Call | Interleaved | Usage | Spelled | Hold | SplitText | Ending
 
 
 def reasoning(text: str) -> Reasoning:

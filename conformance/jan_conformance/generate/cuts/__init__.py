@@ -1,0 +1,1 @@
+"""Long text of wide characters, through everything that carries text."""

@@ -1,0 +1,1 @@
+"""Histories that go on in a fork, or in another process."""

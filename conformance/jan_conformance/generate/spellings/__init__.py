@@ -1,0 +1,1 @@
+"""One scripted turn, with its replies written in each legal way."""
