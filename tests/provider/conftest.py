@@ -2,7 +2,7 @@ import os
 
 import anyio
 import pytest
-from provider_bench import Bench
+from provider_server import ModelServer
 
 
 @pytest.fixture
@@ -20,7 +20,7 @@ def _loopback_only(monkeypatch):
 
 
 @pytest.fixture
-async def bench():
+async def server():
     async with anyio.create_task_group() as tasks:
-        yield Bench(tasks)
+        yield ModelServer(tasks)
         tasks.cancel_scope.cancel()

@@ -32,6 +32,10 @@ class Heard:
     finish: str | None = None
 
 
+def parsed(arguments):
+    return json.loads(arguments or "{}")
+
+
 def http_client():
     # Loading the certificate store would take longer than the test, and nothing here speaks TLS.
     return httpx2.AsyncClient(trust_env=False, timeout=TIMEOUT, verify=ssl.SSLContext(ssl.PROTOCOL_TLS_CLIENT))
@@ -76,7 +80,7 @@ class Crate(Client):
                 self.heard.reasoning += event.content
             elif event.kind == "end":
                 end, usage = event.end, event.end.captured_usage
-                self.heard.calls = [(c.call_id, c.fn_name, c.fn_arguments) for c in end.captured_tool_calls]
+                self.heard.calls = [(c.call_id, c.fn_name, c.fn_arguments or {}) for c in end.captured_tool_calls]
                 self.heard.usage = (usage.prompt_tokens, usage.completion_tokens)
                 self.heard.finish = end.captured_stop_reason_raw
 
@@ -104,8 +108,8 @@ class Chat(Client):
                     self.heard.texts.append(event.delta)
             whole = stream.current_completion_snapshot
         message = whole.choices[0].message
-        self.heard.reasoning = getattr(message, "reasoning_content", "")
-        self.heard.calls = [(c.id, c.function.name, json.loads(c.function.arguments)) for c in message.tool_calls or []]
+        self.heard.reasoning = getattr(message, "reasoning_content", None) or getattr(message, "reasoning", "")
+        self.heard.calls = [(c.id, c.function.name, parsed(c.function.arguments)) for c in message.tool_calls or []]
         self.heard.usage = whole.usage and (whole.usage.prompt_tokens, whole.usage.completion_tokens)
         self.heard.finish = whole.choices[0].finish_reason
 
@@ -132,7 +136,15 @@ class Messages(Client):
         ):
             async for text in stream.text_stream:
                 self.heard.texts.append(text)
-            whole = stream.current_message_snapshot
+            self._hear(stream.current_message_snapshot)
+
+    async def ask_for_one_body(self):
+        async with self.sdk(anthropic.AsyncAnthropic, base_url=self.url.removesuffix("/v1")) as sdk:
+            whole = await sdk.messages.create(model=MESSAGES.model, max_tokens=100, messages=[], tools=[TOOL])
+        self.heard.texts = [block.text for block in whole.content if block.type == "text"]
+        self._hear(whole)
+
+    def _hear(self, whole):
         self.heard.reasoning = "".join(block.thinking for block in whole.content if block.type == "thinking")
         self.heard.calls = [(block.id, block.name, block.input) for block in whole.content if block.type == "tool_use"]
         self.heard.usage = (whole.usage.input_tokens, whole.usage.output_tokens)
@@ -159,9 +171,17 @@ class Responses(Client):
         ):
             await self._listen(stream)
 
+    async def ask_for_one_body(self):
+        async with self.sdk(openai.AsyncOpenAI) as sdk:
+            whole = await sdk.responses.create(model=RESPONSES.model, input="", tools=[{"type": "function", **TOOL}])
+        self.heard.texts = [whole.output_text]
+        self.heard.reasoning = "".join(part.text for item in whole.output for part in getattr(item, "summary", ()))
+        self.heard.calls = [(c.call_id, c.name, parsed(c.arguments)) for c in whole.output if c.type == "function_call"]
+        self.heard.usage = (whole.usage.input_tokens, whole.usage.output_tokens)
+
     async def _listen(self, stream):
         """Go by the deltas, as Jan does, and hold the final response against them."""
-        begun = {}
+        begun, arguments = {}, {}
         async for event in stream:
             if event.type == "response.output_text.delta":
                 self.heard.texts.append(event.delta)
@@ -170,8 +190,11 @@ class Responses(Client):
             elif event.type == "response.output_item.added":
                 begun[event.item.id] = event.item
             elif event.type == "response.function_call_arguments.delta":
+                arguments[event.item_id] = event.snapshot
+            elif event.type == "response.function_call_arguments.done":
                 item = begun[event.item_id]
-                self.heard.calls.append((item.call_id, item.name, json.loads(event.snapshot)))
+                assert event.arguments == arguments.get(item.id, "")
+                self.heard.calls.append((item.call_id, item.name, parsed(event.arguments)))
             elif event.type == "response.completed":
                 whole = event.response
                 assert whole.output_text == "".join(self.heard.texts)
@@ -183,7 +206,10 @@ class Responses(Client):
 class Gemini(Client):
     provider, error, finishes = GEMINI, google.errors.APIError, ("STOP", "STOP")
 
-    async def ask(self, prompt, answered=None):
+    async def ask_for_one_body(self):
+        await self.ask("hello", streamed=False)
+
+    async def ask(self, prompt, answered=None, streamed=True):
         contents = [{"role": "user", "parts": [{"text": prompt}]}]
         if answered:
             made = {"function_call": {"name": TOOL["name"], "args": answered.args}}
@@ -198,15 +224,17 @@ class Gemini(Client):
             root, _, version = self.url.rpartition("/")
             options = {"base_url": root, "api_version": version, "httpx_async_client": http}
             models = google.Client(vertexai=False, api_key=GEMINI.key, http_options=options).aio.models
-            async for chunk in await models.generate_content_stream(
-                model=GEMINI.model, contents=contents, config=config
-            ):
+            request = {"model": GEMINI.model, "contents": contents, "config": config}
+            if not streamed:
+                self._hear(await models.generate_content(**request))
+                return
+            async for chunk in await models.generate_content_stream(**request):
                 self._hear(chunk)
 
     def _hear(self, chunk):
         for part in chunk.candidates[0].content.parts:
-            if part.function_call:
-                self.heard.calls.append((part.function_call.id, part.function_call.name, part.function_call.args))
+            if made := part.function_call:
+                self.heard.calls.append((made.id, made.name, made.args or {}))
             elif part.thought:
                 self.heard.reasoning += part.text
             else:

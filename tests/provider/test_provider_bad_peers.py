@@ -1,7 +1,7 @@
 """Whatever a peer does, the model refuses it, says so in the transcript and goes on serving."""
 
 import pytest
-from provider_bench import post, read_all, status, text
+from provider_server import post, read_all, status, text
 
 from jan_conformance.provider import model as limits
 
@@ -29,51 +29,51 @@ BAD_REQUESTS = {
 
 
 @pytest.mark.parametrize("name", BAD_REQUESTS)
-async def test_a_bad_request_is_refused_and_leaves_the_script_alone(bench, name):
+async def test_a_bad_request_is_refused_and_leaves_the_script_alone(server, name):
     data, expected, cause = BAD_REQUESTS[name]
-    bench.model.reply("kept")
+    server.model.reply("kept")
 
-    assert status(await bench.exchange(data)) == expected
-    assert cause in bench.notes[-1]
-    assert bench.model.requests == []
-    assert text(await bench.ask()) == "kept"
+    assert status(await server.exchange(data)) == expected
+    assert cause in server.notes[-1]
+    assert server.model.requests == []
+    assert text(await server.ask()) == "kept"
 
 
 @pytest.mark.parametrize("sent", [0, 10, len(post()) - 1])
-async def test_a_peer_that_closes_early_is_noted(bench, sent):
-    await (await bench.connect(post()[:sent])).aclose()
-    await bench.until(lambda: bench.notes)
+async def test_a_peer_that_closes_early_is_noted(server, sent):
+    await (await server.connect(post()[:sent])).aclose()
+    await server.until(lambda: server.notes)
 
-    assert bench.notes == ["closed a connection in the middle of a request"]
-    assert text(await bench.ask()) == "ok"
+    assert server.notes == ["closed a connection in the middle of a request"]
+    assert text(await server.ask()) == "ok"
 
 
-async def test_a_request_may_come_in_pieces_while_others_are_served(bench):
+async def test_a_request_may_come_in_pieces_while_others_are_served(server):
     request = post({"slow": True})
-    async with await bench.connect() as peer:
+    async with await server.connect() as peer:
         for start in range(0, len(request) - 1, 9):
             await peer.send(request[:-1][start : start + 9])
-            await bench.ask()
+            await server.ask()
         await peer.send(request[-1:])
 
         assert text(await read_all(peer)) == "ok"
-    assert bench.model.last.body == {"slow": True}
+    assert server.model.last.body == {"slow": True}
 
 
-async def test_a_body_may_be_chunked(bench):
-    await bench.exchange(POST + b'Transfer-Encoding: chunked\r\n\r\n4\r\n{"a"\r\n3\r\n:1}\r\n0\r\n\r\n')
+async def test_a_body_may_be_chunked(server):
+    await server.exchange(POST + b'Transfer-Encoding: chunked\r\n\r\n4\r\n{"a"\r\n3\r\n:1}\r\n0\r\n\r\n')
 
-    assert bench.model.last.body == {"a": 1}
-
-
-async def test_a_bad_header_is_not_quoted_since_it_may_hold_the_key(bench):
-    await bench.exchange(POST + b"Authorization Bearer test-key\r\n\r\n")
-
-    assert [entry for entry in bench.transcript.entries if "test-key" in f"{entry.value}{entry.raw}"] == []
+    assert server.model.last.body == {"a": 1}
 
 
-async def test_a_peer_that_asks_before_sending_its_body_is_told_to_go_on(bench):
-    peer = await bench.connect(POST + b"Expect: 100-continue\r\nContent-Length: 2\r\n\r\n")
+async def test_a_bad_header_is_not_quoted_since_it_may_hold_the_key(server):
+    await server.exchange(POST + b"Authorization Bearer test-key\r\n\r\n")
+
+    assert [entry for entry in server.transcript.entries if "test-key" in f"{entry.value}{entry.raw}"] == []
+
+
+async def test_a_peer_that_asks_before_sending_its_body_is_told_to_go_on(server):
+    peer = await server.connect(POST + b"Expect: 100-continue\r\nContent-Length: 2\r\n\r\n")
 
     assert status(await peer.receive()) == 100
     await peer.send(b"{}")
@@ -81,24 +81,24 @@ async def test_a_peer_that_asks_before_sending_its_body_is_told_to_go_on(bench):
 
 
 @pytest.mark.parametrize(("limit", "value", "refusal"), [("MAX_REQUESTS", 3, 400), ("MAX_RECORDED_BYTES", 6, 413)])
-async def test_endless_requests_fill_neither_the_record_nor_the_transcript(bench, monkeypatch, limit, value, refusal):
+async def test_endless_requests_fill_neither_the_record_nor_the_transcript(server, monkeypatch, limit, value, refusal):
     monkeypatch.setattr(limits, limit, value)
     monkeypatch.setattr(limits, "MAX_ASIDES", 2)
 
-    statuses = [status(await bench.ask()) for _ in range(20)]
+    statuses = [status(await server.ask()) for _ in range(20)]
 
     assert statuses == [200] * 3 + [refusal] * 17
-    assert (len(bench.model.requests), len(bench.notes)) == (3, 3 * 2 + 2 + 1)
-    assert "not noted" in bench.notes[-1]
-    bench.model.clear()
-    assert text(await bench.ask()) == "ok"
+    assert (len(server.model.requests), len(server.notes)) == (3, 3 * 2 + 2 + 1)
+    assert "not noted" in server.notes[-1]
+    server.model.clear()
+    assert text(await server.ask()) == "ok"
 
 
-async def test_open_connections_are_limited(bench, monkeypatch):
+async def test_open_connections_are_limited(server, monkeypatch):
     monkeypatch.setattr(limits, "MAX_CONNECTIONS", 2)
-    async with await bench.connect(), await bench.connect():
-        assert status(await bench.exchange(b"")) == 400
-    await bench.until(lambda: len(bench.notes) == 3)
+    async with await server.connect(), await server.connect():
+        assert status(await server.exchange(b"")) == 400
+    await server.until(lambda: len(server.notes) == 3)
 
-    assert "connections are open" in bench.notes[0]
-    assert text(await bench.ask()) == "ok"
+    assert "connections are open" in server.notes[0]
+    assert text(await server.ask()) == "ok"

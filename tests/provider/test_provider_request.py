@@ -4,7 +4,7 @@ import itertools
 import json
 
 import pytest
-from provider_bench import post
+from provider_server import post
 
 from jan_conformance.provider import CHAT, GEMINI, MESSAGES, RESPONSES, Request, call
 
@@ -118,7 +118,7 @@ def test_mentions_sees_through_layers_of_json(marker):
 
 
 @pytest.mark.anyio
-async def test_gemini_results_find_their_calls_without_ids(bench):
+async def test_gemini_results_find_their_calls_without_ids(server):
     def history(*replies):
         contents = []
         for responses in replies:
@@ -127,11 +127,11 @@ async def test_gemini_results_find_their_calls_without_ids(bench):
         return post({"contents": contents})
 
     calls = [call("look", exact=True) for _ in range(3)]
-    bench.model.reply(*calls[:2])
-    bench.model.reply(calls[2])
+    server.model.reply(*calls[:2])
+    server.model.reply(calls[2])
     first, second = [{"result": "one"}, {"result": "two"}], [{"count": 3}]
     for request in (history(), history(first), history(first, second)):
-        await bench.exchange(request, GEMINI)
+        await server.exchange(request, GEMINI)
 
-    assert [bench.model.last.tool_result(made) for made in calls] == ["one", "two", '{"count":3}']
-    assert [result.call_id for result in bench.model.last.tool_results] == ["call_0", "call_1", "call_0"]
+    assert [server.model.last.tool_result(made) for made in calls] == ["one", "two", '{"count":3}']
+    assert [result.call_id for result in server.model.last.tool_results] == ["call_0", "call_1", "call_0"]

@@ -32,13 +32,13 @@ chat_only = pytest.mark.parametrize("client", [Crate, Chat], indirect=True)
 
 
 @pytest.fixture(params=PATHS)
-async def client(request, bench):
-    return request.param(bench.model)
+async def client(request, server):
+    return request.param(server.model)
 
 
-async def test_text_reasoning_and_usage(bench, client):
+async def test_text_reasoning_and_usage(server, client):
     texts = ["plain ", 'é 漢 🐈 "quoted"\n', "\u2028\x85\\"]
-    bench.model.reply(reasoning("let me "), reasoning("think"), *texts, usage(120, 34))
+    server.model.reply(reasoning("let me "), reasoning("think"), *texts, usage(120, 34))
 
     await client.ask("hello")
 
@@ -54,9 +54,9 @@ async def test_an_unscripted_request_gets_ok_and_some_usage(client):
     assert min(client.heard.usage) > 0
 
 
-async def test_parallel_calls(bench, client):
+async def test_parallel_calls(server, client):
     calls = [call("look", {"at": "é"}), call("look"), call("look", lambda request: {"at": request.user_texts[0]})]
-    bench.model.reply("Looking.", *calls)
+    server.model.reply("Looking.", *calls)
 
     await client.ask("the sky")
 
@@ -66,8 +66,8 @@ async def test_parallel_calls(bench, client):
 
 
 @pytest.mark.parametrize("status", [400, 503])
-async def test_http_error(bench, client, status):
-    bench.model.reply(http_error("marker-1", status))
+async def test_http_error(server, client, status):
+    server.model.reply(http_error("marker-1", status))
 
     with pytest.raises(client.error, match="marker-1") as failure:
         await client.ask("hello")
@@ -75,8 +75,8 @@ async def test_http_error(bench, client, status):
     assert status in [getattr(failure.value, name, None) for name in ("status", "status_code", "code")]
 
 
-async def test_failure_in_mid_stream(bench, client):
-    bench.model.reply("so far", stream_error("marker-2"))
+async def test_failure_in_mid_stream(server, client):
+    server.model.reply("so far", stream_error("marker-2"))
 
     with pytest.raises(client.error, match="marker-2"):
         await client.ask("hello")
@@ -84,22 +84,22 @@ async def test_failure_in_mid_stream(bench, client):
     assert (client.heard.texts, client.heard.finish) == (["so far"], None)
 
 
-async def test_a_cut_stream_never_finishes(bench, client):
-    bench.model.reply("so far", cut())
+async def test_a_cut_stream_never_finishes(server, client):
+    server.model.reply("so far", cut())
 
     await client.ask("hello")
 
     assert (client.heard.texts, client.heard.finish) == (["so far"], None)
 
 
-async def test_a_held_reply_waits_while_another_is_served(bench, client):
-    parked, other = hold(), type(client)(bench.model)
-    bench.model.reply("other", when=lambda request: "second" in request.user_texts)
-    bench.model.reply("before", parked, "after")
+async def test_a_held_reply_waits_while_another_is_served(server, client):
+    parked, other = hold(), type(client)(server.model)
+    server.model.reply("other", when=lambda request: "second" in request.user_texts)
+    server.model.reply("before", parked, "after")
 
     async with anyio.create_task_group() as tasks:
         tasks.start_soon(client.ask, "first")
-        await bench.until(lambda: parked.reached)
+        await server.until(lambda: parked.reached)
         await other.ask("second")
         assert "after" not in client.heard.texts
         parked.release()
@@ -107,26 +107,26 @@ async def test_a_held_reply_waits_while_another_is_served(bench, client):
     assert (client.heard.texts, other.heard.texts, parked.dropped) == (["before", "after"], ["other"], False)
 
 
-async def test_a_client_that_gives_up_drops_the_hold(bench, client):
+async def test_a_client_that_gives_up_drops_the_hold(server, client):
     parked = hold()
-    bench.model.reply("before", parked)
+    server.model.reply("before", parked)
 
     async with anyio.create_task_group() as tasks:
         tasks.start_soon(client.ask, "hello")
-        await bench.until(lambda: parked.reached)
+        await server.until(lambda: parked.reached)
         assert not parked.dropped
         tasks.cancel_scope.cancel()
 
-    await bench.until(lambda: parked.dropped)
+    await server.until(lambda: parked.dropped)
 
 
-async def test_views_of_what_the_client_sends(bench, client):
+async def test_views_of_what_the_client_sends(server, client):
     look = call("look", {"at": "é"})
-    bench.model.reply(look)
+    server.model.reply(look)
     await client.ask("hello")
     await client.ask("hello", answered=look)
 
-    first, request = bench.model.requests
+    first, request = server.model.requests
     provider = client.provider
     assert (request.provider, request.model, request.key) == (provider, provider.model, provider.key)
     assert (request.path, request.headers["content-type"]) == (PATHS[type(client)], "application/json")
@@ -144,9 +144,9 @@ async def test_views_of_what_the_client_sends(bench, client):
 
 
 @chat_only
-async def test_interleaved_fragments_reach_their_own_calls(bench, client):
+async def test_interleaved_fragments_reach_their_own_calls(server, client):
     left, right = call("look", {"at": "left"}), call("look", {"at": "the right"})
-    bench.model.reply(interleaved(left, right))
+    server.model.reply(interleaved(left, right))
 
     await client.ask("hello")
 
@@ -154,21 +154,21 @@ async def test_interleaved_fragments_reach_their_own_calls(bench, client):
 
 
 @chat_only
-async def test_a_split_character_is_decoded_whole(bench, client):
+async def test_a_split_character_is_decoded_whole(server, client):
     parked = hold()
-    bench.model.reply("a", split_text("b🐈c", parked))
+    server.model.reply("a", split_text("b🐈c", parked))
 
     async with anyio.create_task_group() as tasks:
         tasks.start_soon(client.ask, "hello")
-        await bench.until(lambda: parked.reached)
+        await server.until(lambda: parked.reached)
         parked.release()
 
     assert client.heard.texts == ["a", "b🐈c"]
 
 
-async def test_the_crate_hands_over_unparsable_arguments_as_text(bench):
-    client, broken = Crate(bench.model), raw_call("look", '{"at": "le')
-    bench.model.reply(broken)
+async def test_the_crate_hands_over_unparsable_arguments_as_text(server):
+    client, broken = Crate(server.model), raw_call("look", '{"at": "le')
+    server.model.reply(broken)
 
     await client.ask("hello")
 

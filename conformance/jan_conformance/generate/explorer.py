@@ -61,6 +61,22 @@ class Explorer:
 
         await self._run(Programs(), count)
 
+    async def spellings(self, api: str) -> None:
+        """Each spelling of the API, and in `deep` each pair of them."""
+        from jan_conformance.generate.spellings.check import Spellings
+
+        await self._run(spellings := Spellings(api), len(spellings.kinds))
+
+    async def long_text(self, transport: str, count: int) -> None:
+        from jan_conformance.generate.cuts.check import Cuts
+
+        await self._run(Cuts(transport), count)
+
+    async def restarts(self, transport: str, count: int) -> None:
+        from jan_conformance.generate.restarts.check import Restarts
+
+        await self._run(Restarts(transport), count)
+
     async def _run(self, property_: Property, count: int) -> None:
         engine = Engine(self.worker, property_, self.case, self.explored)
         if self.replay:

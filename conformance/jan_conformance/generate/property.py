@@ -53,9 +53,10 @@ class PropertyRun:
         self._rpc: Rpc | None = None
         self._turns: list[Turn] = []
 
-    async def rpc(self) -> Rpc:
+    async def rpc(self, kind: type[Rpc] = Rpc) -> Rpc:
+        """The process, which the first call starts with a client of this kind."""
         if self._rpc is None:
-            self._rpc = await Rpc.connect(self.lab, SECOND)
+            self._rpc = await kind.connect(self.lab, SECOND)
         return self._rpc
 
     @property
@@ -82,6 +83,12 @@ class PropertyRun:
             session.rpc.result_of("turn/start", reply)
         return turn
 
+    async def interrupt_turns(self) -> None:
+        """End the turn that is running, if one is."""
+        for turn in self._turns:
+            if not turn.ending:
+                await turn.interrupt()
+
     async def clean_up(self) -> None:
         """Leave the process idle and without sessions for the next example."""
         running = [turn for turn in self._turns if not turn.ending]
@@ -89,8 +96,7 @@ class PropertyRun:
             # The turn may not be parked, and a request of its own could reach the model during the next example.
             self._rpc.process.close_stdin()
         if self._rpc and self.reusable:
-            for turn in running:
-                await turn.interrupt()
+            await self.interrupt_turns()
             opened = (dig(plain_result(reply), "sessionId") for reply in self._rpc.replies)
             for id_ in dict.fromkeys(each for each in opened if isinstance(each, str)):
                 await self._rpc.request("session/archive", {"sessionId": id_})

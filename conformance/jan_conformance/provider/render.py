@@ -56,7 +56,7 @@ def render(steps: tuple[Step, ...], request: Request, names: ToolNames) -> list[
         return [Write(json_response(200, whole.value), "JSON body")]
     if spelled := [name for step in steps if isinstance(step, Spelled) for name in step.names]:
         return [_respelled(steps, spelled, request, names)]
-    return _Stream(request, names).render(steps)
+    return _StreamedReply(request, names).render(steps)
 
 
 def _respelled(steps: Sequence[Step], spelled: list[str], request: Request, names: ToolNames) -> Write:
@@ -65,14 +65,14 @@ def _respelled(steps: Sequence[Step], spelled: list[str], request: Request, name
     spellings = chosen(request.provider, spelled)
     for spelling in spellings:
         steps = spelling.rewrite(steps)
-    [plain] = _Stream(request, names).render(tuple(steps))
+    [plain] = _StreamedReply(request, names).render(tuple(steps))
     wire = Wire.parse(plain.data.removeprefix(STREAM_HEAD))
     for spelling in spellings:
         spelling.edit(wire)
     return replace(plain, data=wire.http_response(), label=f"{plain.label}; spelled with {', '.join(spelled)}")
 
 
-class _Stream:
+class _StreamedReply:
     def __init__(self, request: Request, names: ToolNames) -> None:
         self._request, self._names = request, names
         self._writer = api_of(request.provider).writer(request.model or request.provider.model)

@@ -8,7 +8,7 @@ from functools import cached_property
 from typing import Any
 
 from jan_conformance.provider.apis import api_of
-from jan_conformance.provider.apis.base import Reader, ToolCall, ToolResult, string
+from jan_conformance.provider.apis.base import RequestReader, ToolCall, ToolResult, string
 from jan_conformance.provider.providers import Provider
 from jan_conformance.provider.steps import Call
 from jan_conformance.transcript.entries import Entry
@@ -41,7 +41,7 @@ class Request:
         return received(self.parsed, self.entry)
 
     @cached_property
-    def _reader(self) -> Reader:
+    def _reader(self) -> RequestReader:
         return api_of(self.provider).reader(self.path, self.headers, self.parsed)
 
     @property

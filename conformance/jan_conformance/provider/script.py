@@ -11,7 +11,7 @@ UNSCRIPTED: tuple[Step, ...] = ("ok",)
 
 
 @dataclass(slots=True, eq=False)
-class _Reply:
+class _QueuedReply:
     steps: tuple[Step, ...]
     when: Callable[[Request], bool] | None
     times: int | None
@@ -21,14 +21,14 @@ class Script:
     """Replies in the order they were queued."""
 
     def __init__(self) -> None:
-        self._replies: list[_Reply] = []
+        self._replies: list[_QueuedReply] = []
 
     def add(self, steps: tuple[Step, ...], when: Callable[[Request], bool] | None, times: int | None) -> None:
         """Queue a reply. One that cannot be played is refused here, where the traceback points at its author."""
         if times is not None and times < 1:
             raise ValueError(f"times must be at least 1, or None for no limit, not {times}")
         _check(steps)
-        self._replies.append(_Reply(steps, when, times))
+        self._replies.append(_QueuedReply(steps, when, times))
 
     def take(self, request: Request) -> tuple[Step, ...]:
         """The steps of the first reply that accepts `request`."""

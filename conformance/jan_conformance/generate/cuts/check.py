@@ -9,7 +9,7 @@ from collections.abc import Iterator
 from typing import Any
 
 from jan_conformance.generate.cuts.examples import BEHIND, CARRIERS, Example, examples, parse
-from jan_conformance.generate.cuts.story import Differs, RpcStory, RunStory
+from jan_conformance.generate.cuts.story import TextDiffers, RpcStory, RunStory
 from jan_conformance.generate.property import Property, PropertyRun
 from jan_conformance.transcript.entries import Entry
 
@@ -69,7 +69,7 @@ class Cuts(Property):
         run.kinds.update(f"{it.transport} text: {carrier}" for carrier in it.carriers)
         run.kinds.update(f"{it.transport} client: {how}" for how, used in ways.items() if used)
         start, saved = len(entries), set(_saved_files(run))
-        with contextlib.suppress(Differs):
+        with contextlib.suppress(TextDiffers):
             await (RpcStory if it.transport == "rpc" else RunStory)(run, it).play()
             places: list[tuple[str, bytes, Entry | None]] = [
                 ("its output" if each.kind == "frame" else "a request to the model", each.raw, each)

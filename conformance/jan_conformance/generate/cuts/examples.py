@@ -104,7 +104,13 @@ def _sweeps(transport: str, shifts: range) -> Iterator[dict[str, Any]]:
         # On stream-json a carrier that ends the run costs a process, and how wide a cut character is matters little.
         every = transport == "rpc" or width == 4 or shift > 1
         carriers = [name for name in CARRIERS[transport] if every or name not in _OTHERS[3:]]
-        yield {"carriers": carriers, "size": _SWEEP, "width": width, "shift": shift, "parted": (1, width - 1)[shift % 2]}
+        yield {
+            "carriers": carriers,
+            "size": _SWEEP,
+            "width": width,
+            "shift": shift,
+            "parted": (1, width - 1)[shift % 2],
+        }
 
 
 def _first(transport: str) -> Iterator[dict[str, Any]]:

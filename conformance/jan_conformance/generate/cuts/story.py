@@ -42,7 +42,7 @@ _PAUSE, _LONG_PAUSE = 0.15, 3.0
 """Seconds for which a slow reader reads nothing. No check depends on what the binary gets done in them."""
 
 
-class Differs(Exception):
+class TextDiffers(Exception):
     """A text did not arrive whole, which is the cause of whatever else goes wrong with it."""
 
 
@@ -54,12 +54,12 @@ def _where_it_differs(sent: str, found: list[str]) -> str:
     if not found:
         return "no such text"
     starts = [each[max(each.find(sent[:4]), 0) :] for each in found]
-    same, got = max((len(os.path.commonprefix([sent, each])), each) for each in starts)
+    same, got = max((len(os.path.commonprefix([sent, each])), each) for each in starts)  # noqa: RUF071
     rest = brief(got[same : same + 12]) if got[same:] else "nothing"
     return f"{len(sent[:same].encode())} of its {len(sent.encode())} bytes, and then {rest}"
 
 
-class Story:
+class TextStory:
     """What is the same on both transports."""
 
     column = 0
@@ -70,7 +70,10 @@ class Story:
         self.writes = Writes(example.parted, example.line_bytes)
         schema = {"type": "object", "description": self.text("description")}
         # The call of an actuator goes through a prompt, which may show part of its arguments.
-        self.tools = [tool("move", capability="actuator"), reader("look", description=schema["description"], parameters=schema)]  # fmt: skip
+        self.tools = [
+            tool("move", capability="actuator"),
+            reader("look", description=self.text("description"), parameters=schema),
+        ]
 
     async def start(self) -> Client:
         raise NotImplementedError
@@ -89,8 +92,10 @@ class Story:
         """One of the texts in `found` must hold `sent`, and if that is to be `alone`, nothing else."""
         texts = [str(each) for each in found if isinstance(each, str)]
         whole = sent in texts if alone else any(sent in each for each in texts)
-        if not self.run.check(rule, whole, f"{what}, unchanged", "" if whole else _where_it_differs(sent, texts), entry):
-            raise Differs
+        if not self.run.check(
+            rule, whole, f"{what}, unchanged", "" if whole else _where_it_differs(sent, texts), entry
+        ):
+            raise TextDiffers
 
     async def converse(self) -> Client:
         """One turn or run, with a call for each kind of result and then the answer."""
@@ -132,7 +137,9 @@ class Story:
             told = [request.tool_result(made)]
             self.arrives(self.rule(name), f"the host's {name} at the model", self.text(name), told, request.entry)
         for name in filter(self.has, ("steer", "prompt")):
-            self.arrives(self.rule(name), f"the {name} at the model", self.text(name), request.user_texts, request.entry)
+            self.arrives(
+                self.rule(name), f"the {name} at the model", self.text(name), request.user_texts, request.entry
+            )
         if self.has("description"):
             found = [dig(each, "parameters", "description") for each in request.plain_tools]
             what = "a description in a tool's schema at the model"
@@ -161,7 +168,9 @@ class Story:
         await client.succeeded()
         remark = self.text("remark") if client.turn.requests else ""
         tokens = "".join(str(event.get("text")) for event in client.events("token"))
-        self.arrives(self.rule("tokens"), "the model's text in tokens", remark + self.text("answer"), [tokens], alone=True)
+        self.arrives(
+            self.rule("tokens"), "the model's text in tokens", remark + self.text("answer"), [tokens], alone=True
+        )
         if self.has("details"):
             shown = [dig(event, "details", "shown") for event in client.events("tool_details")]
             self.arrives(self.rule("details"), "the host's details in tool_details", self.text("details"), shown)
@@ -184,7 +193,7 @@ class Story:
         return bool(own.intersection(self.example.carriers))
 
 
-class RpcStory(Story):
+class RpcStory(TextStory):
     _session: Session
 
     async def start(self) -> Client:
@@ -206,7 +215,7 @@ class RpcStory(Story):
         ):
             self.run.rule = rule
             if not self.run.replied(rule, "the reply to a long name", await rpc.request(method, params), refusal):
-                raise Differs
+                raise TextDiffers
 
     async def play(self) -> None:
         rpc = await self.run.rpc(SavingRpc)
@@ -235,7 +244,7 @@ class RpcStory(Story):
         ending = f"stopReason {brief(turn.stop_reason)}, error {brief(turn.error)}"
         expected = "a turn to complete although its reader falls behind"
         if self.example.reader and not self.run.check("RPC-FRAMING-019", not turn.error, expected, ending, turn.ending):
-            raise Differs
+            raise TextDiffers
         if self.example.reader != LEAVES:
             await self._session.rpc.fence()  # A late event breaks the rule on order, and none of these.
         await self.check_output(client)
@@ -254,7 +263,9 @@ class RpcStory(Story):
         history = [*request.user_texts, *(result.text for result in request.tool_results)]
         for name in filter(self.has, ("prompt", *_RESULTS)):
             self.arrives(rule, f"an earlier {name} in the history", self.text(name), history, request.entry)
-        self.arrives(rule, "an earlier answer in the history", self.text("answer"), request.assistant_texts, request.entry)
+        self.arrives(
+            rule, "an earlier answer in the history", self.text("answer"), request.assistant_texts, request.entry
+        )
         if turn.events("compaction"):
             await turn.completed()
 
@@ -268,7 +279,8 @@ class RpcStory(Story):
     async def _subagent(self, rpc: SavingRpc) -> None:
         """Jan promises neither a child's task nor its answer whole, so here the turn has only to complete."""
         self.model.clear()
-        child = Child(self.model, task=self.text("subagent task"))
+        child = Child(self.model)
+        child.task = self.text("subagent task")
         child.reply(child.task[::-1][:20_000])
         self.model.reply(dispatch(child))
         self.rule("success")
@@ -288,7 +300,7 @@ class RpcStory(Story):
             self.arrives("RPC-TURN-012", what, self.text(name), [client.turn.text], alone=True)
 
 
-class RunStory(Story):
+class RunStory(TextStory):
     column = 1
 
     async def start(self) -> Client:
@@ -303,7 +315,7 @@ class RunStory(Story):
         for line in (text.encode(), {"type": text}):
             refusals = await client.turn.refusals_of(line)
             if not self.run.check(rule, refusals, "an input_error for a long line that is not valid", "none"):
-                raise Differs
+                raise TextDiffers
 
     async def play(self) -> None:
         if self.needs_a_conversation:
@@ -338,6 +350,8 @@ class RunStory(Story):
         result = await run.ended()
         if name == "error body":
             message = [dig(result, "error", "message")]
-            self.arrives("RPC-TURN-010", "the provider's error text in the result", self.text(name), message, run.ending)
+            self.arrives(
+                "RPC-TURN-010", "the provider's error text in the result", self.text(name), message, run.ending
+            )
         else:
             self._result_has(self.rule(name), self.text(name), result, run.ending)

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import contextlib
 import itertools
+import os
 import random
 from collections.abc import Iterator
 from dataclasses import dataclass
@@ -18,7 +19,7 @@ from jan_conformance.generate.restarts.turns import (
     CALLS,
     FAILURES,
     TOOLS,
-    Player,
+    TurnPlayer,
     fails,
     fits_the_context,
     is_turn,
@@ -46,7 +47,7 @@ _FIRST: dict[str, list[dict[str, Any]]] = {
 """Between them, these have every kind of message on each transport, whatever the seed."""
 
 
-class _Differs(Exception):
+class _HistoryDiffers(Exception):
     """The history is no longer the expected one, so later steps would prove nothing."""
 
 
@@ -65,6 +66,10 @@ def _is_run(value: Any) -> bool:
     return known and value.get("fork", True) is True and is_turn(value.get("turn", []))
 
 
+def _starts_a_session(run: dict[str, Any]) -> bool:
+    return "fork" not in run and not fails(run.get("turn", []))
+
+
 def _first_difference(got: list[Item], expected: list[Item]) -> tuple[int, Item | None, Item | None]:
     pairs = enumerate(itertools.zip_longest(got, expected))
     return next((number, *pair) for number, pair in pairs if pair[0] != pair[1])
@@ -73,25 +78,28 @@ def _first_difference(got: list[Item], expected: list[Item]) -> tuple[int, Item 
 def _shown(item: Item | None, other: Item | None) -> str:
     if item is None:
         return "nothing more"
-    same = len(list(itertools.takewhile(lambda pair: pair[0] == pair[1], zip(item.value, other.value if other else ""))))  # noqa: B905
-    start = max(same - 40, 0)
+    same = os.path.commonprefix([item.value, other.value if other else ""])  # noqa: RUF071
+    start = max(len(same) - 40, 0)
     return f"{item.kind} {'...' if start else ''}{brief(item.value[start:], 120)}"
 
 
 class Restarts(Property):
-    """An example has a `program` and further `turns` over RPC, and then `runs`, each of which resumes the one before."""
+    """An example has a `program` and further `turns` over RPC, then `runs` that each resume the one before."""
 
     per_process = 10
 
     def __init__(self, transport: str) -> None:
         self._transport, self._programs = transport, Programs()
-        self.kinds = [f"{transport} history: {name}" for name in (*CALLS, *ANSWERS, *FAILURES[:1], *FAILURES[3:])]
+        self.kinds = [f"{transport} history: {name}" for name in (*CALLS, *ANSWERS[:2], "error", "interrupted call")]
 
     def draw(self, count: int, seed: str) -> Iterator[Any]:
         count, first, chance = min(count, _MOST), _FIRST[self._transport], random.Random(seed)
 
         def turn() -> list[str]:
-            return [*chance.sample(CALLS, chance.randrange(4)), *chance.sample((*ANSWERS, *FAILURES), chance.randrange(2))]
+            return [
+                *chance.sample(CALLS, chance.randrange(4)),
+                *chance.sample((*ANSWERS, *FAILURES), chance.randrange(2)),
+            ]
 
         def runs(count: int) -> list[dict[str, Any]]:
             return [{"turn": turn(), **chance.choice([{}, {"fork": True}])} for _ in range(count)]
@@ -115,9 +123,14 @@ class Restarts(Property):
             and all(map(_is_run, runs))
             and all(map(is_turn, turns))
             and fits_the_context([*turns, *(each.get("turn", []) for each in runs)])
-            and (program is None or (self._programs.admits(program) and {"do": "close"} not in program))
-            and (self._transport == "rpc" or (len(runs) > 1 and "fork" not in runs[0] and not fails(runs[0].get("turn", []))))
+            and (program is None or self._can_follow(turns, program))
+            and (self._transport == "rpc" or (len(runs) > 1 and _starts_a_session(runs[0])))
         )
+
+    def _can_follow(self, turns: list[list[str]], program: Any) -> bool:
+        """A program may close stdin, or start a session in which no call raises a prompt."""
+        denies = any("denied call" in turn for turn in turns)
+        return self._programs.admits(program) and {"do": "close"} not in program and not denies
 
     def describe(self, example: Any) -> str:
         lines = [self._programs.describe(example["program"])] if example.get("program") else []
@@ -133,17 +146,17 @@ class Restarts(Property):
         return "\n".join(lines)
 
     async def check(self, run: PropertyRun, example: Any) -> None:
-        story = _Story(run)
+        story = _RestartRun(run)
         turns = [*example.get("turns", []), *(each.get("turn", []) for each in example.get("runs", []))]
         run.kinds.update(f"{self._transport} history: {name}" for turn in turns for name in turn)
-        with contextlib.suppress(_Differs):
+        with contextlib.suppress(_HistoryDiffers):
             saved = await story.over_rpc(example, self._programs) if self._transport == "rpc" else None
             await story.in_runs(saved, example.get("runs", []))
 
 
-class _Story:
+class _RestartRun:
     def __init__(self, run: PropertyRun) -> None:
-        self._run, self._model, self._player = run, run.lab.model, Player(run.lab, run.number)
+        self._run, self._model, self._player = run, run.lab.model, TurnPlayer(run.lab, run.number)
 
     async def over_rpc(self, example: dict[str, Any], programs: Programs) -> _Saved:
         """Make a history, and compare its fork with the original. That is then saved, and closed."""
@@ -153,7 +166,7 @@ class _Story:
         if example.get("program"):
             await programs.check(self._run, example["program"])
             if self._run.failures:
-                raise _Differs
+                raise _HistoryDiffers
             await self._run.interrupt_turns()
         self._run.rule = "RPC-SESSION-002"
         session = await self._session_to_go_on_with(rpc)
@@ -173,7 +186,7 @@ class _Story:
         return _Saved(session.id, unbroken + answered(answer), FROM_RPC)
 
     async def _session_to_go_on_with(self, rpc: SavingRpc) -> Session:
-        """The program's latest, unless its host owns the gate, so that no call could be denied."""
+        """The one that the program last gave a turn, or else a new one."""
         if rpc.latest and rpc.latest.id in await rpc.sessions():
             await rpc.latest.call("session/tools/set", tools=TOOLS)
             return rpc.latest
@@ -248,7 +261,7 @@ class _Story:
         expectation = f"{symptom} to have, as its item {number + 1}, {_shown(wanted, found)}"
         self._run.fail(rule, symptom, expectation, _shown(found, wanted), request.entry)
         if stop:
-            raise _Differs
+            raise _HistoryDiffers
         return False
 
 

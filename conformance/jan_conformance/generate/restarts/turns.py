@@ -53,7 +53,7 @@ def fails(turn: list[str]) -> bool:
     return bool(turn) and turn[-1] in FAILURES
 
 
-class Player:
+class TurnPlayer:
     """Plays turns, each with words that no other has, so that nothing is recalled and nothing mistaken."""
 
     def __init__(self, lab: Lab, salt: int) -> None:

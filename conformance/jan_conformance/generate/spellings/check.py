@@ -137,8 +137,9 @@ class Spellings(Property):
             thoughts = "".join(str(event.get("text")) for event in turn.events("reasoning"))
             if not thoughts and "".join(_THOUGHTS) in turn.text:
                 yield "PROV-WIRE-008", "the reasoning, joined", thoughts, "".join(_THOUGHTS)
-            same_words = turn.text != text and "".join(turn.text.split()) == "".join(text.split())
-            yield "PROV-WIRE-007" if same_words else "RPC-TURN-005", "the tokens, joined", turn.text, text
+            if "".join(turn.text.split()) != "".join(text.split()):
+                yield "RPC-TURN-005", "the tokens, joined", turn.text, text
+            yield "PROV-WIRE-007", "the white space in the tokens", turn.text, text
         yield "RPC-TURN-007", "how the turn ends", [turn.stop_reason, turn.error], ["completed", None]
         last = requests[-1]
         yield "RPC-CALL-004", "each call in the history, with its result", _answers(last), [[s, s] for s in signatures]

@@ -2,7 +2,7 @@
 
 from typing import NamedTuple
 
-from jan_conformance.provider.apis.base import Reader, Writer
+from jan_conformance.provider.apis.base import RequestReader, Writer
 from jan_conformance.provider.apis.chat import ChatReader, ChatWriter
 from jan_conformance.provider.apis.gemini import GeminiReader, GeminiWriter
 from jan_conformance.provider.apis.messages import MessagesReader, MessagesWriter
@@ -13,7 +13,7 @@ from jan_conformance.provider.providers import Provider
 class Api(NamedTuple):
     """Both directions of one wire API."""
 
-    reader: type[Reader]
+    reader: type[RequestReader]
     writer: type[Writer]
 
 

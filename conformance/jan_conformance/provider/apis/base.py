@@ -29,7 +29,7 @@ class ToolResult(NamedTuple):
     """Its text parts, joined by line feeds. Images are left out."""
 
 
-class Reader(ABC):
+class RequestReader(ABC):
     """Finds things in one request. The defaults are those of Chat Completions."""
 
     has_call_ids = True

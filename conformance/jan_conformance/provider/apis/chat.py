@@ -7,7 +7,7 @@ from jan_conformance.provider.apis.base import Json, ToolCall, ToolResult, mappi
 from jan_conformance.provider.steps import Usage
 
 
-class ChatReader(base.Reader):
+class ChatReader(base.RequestReader):
     """Reads `messages` and `tools`."""
 
     def system(self) -> list[str]:

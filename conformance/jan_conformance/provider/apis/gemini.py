@@ -11,7 +11,7 @@ from jan_conformance.provider.steps import Usage
 _MODEL = re.compile(r"/models/([^?]+):")
 
 
-class GeminiReader(base.Reader):
+class GeminiReader(base.RequestReader):
     """Reads `systemInstruction`, `contents` and `tools`.
 
     Calls get the ids that Jan invents, `call_<n>` from 0 in each reply, and results pair with calls in order.

@@ -5,7 +5,7 @@ from jan_conformance.provider.apis.base import Json, ToolCall, ToolResult, named
 from jan_conformance.provider.steps import Usage
 
 
-class MessagesReader(base.Reader):
+class MessagesReader(base.RequestReader):
     """Reads `system`, `messages` and `tools`."""
 
     def key(self) -> str | None:

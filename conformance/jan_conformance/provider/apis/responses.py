@@ -8,7 +8,7 @@ from jan_conformance.provider.apis.base import Json, ToolCall, ToolResult, objec
 from jan_conformance.provider.steps import Usage
 
 
-class ResponsesReader(base.Reader):
+class ResponsesReader(base.RequestReader):
     """Reads `instructions`, `input` and `tools`."""
 
     def system(self) -> list[str]:

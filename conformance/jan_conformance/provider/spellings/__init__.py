@@ -69,7 +69,7 @@ def _extended(value: Any) -> Any:
     """With one more key in every object, but for a call's arguments."""
     if isinstance(value, dict):
         known = {key: each if key in ("args", "input") else _extended(each) for key, each in value.items()}
-        return {"x_trace": {"span": 7, "tags": ["a", None]}, **known}
+        return {"x_trace": {"span": "a", "parent": None}, **known}
     return [_extended(each) for each in value] if isinstance(value, list) else value
 
 
@@ -131,7 +131,9 @@ _SPELLINGS = (
     Spelling("a chunk for each line", _ALL, _setting(cuts=_after(rb"\n")), "body"),
     Spelling("chunks of 13 bytes", _ALL, _setting(cuts=_after(rb".{13}")), "body"),
     Spelling("raw UTF-8", "chat", _setting(escaped=False), "body"),
-    Spelling("chunks that end inside characters", "chat", _setting(escaped=False, cuts=_after(rb"[\x80-\xff]")), "body"),
+    Spelling(
+        "chunks that end inside characters", "chat", _setting(escaped=False, cuts=_after(rb"[\x80-\xff]")), "body"
+    ),
     Spelling("CRLF", "chat", _setting(line_end="\r\n"), "line-ends"),
     Spelling("chunks that end inside CRLF", "chat", _setting(line_end="\r\n", cuts=_after(rb"\r")), "line-ends body"),
     Spelling("bare CR", "chat", _setting(line_end="\r"), "line-ends"),

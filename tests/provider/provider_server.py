@@ -39,7 +39,7 @@ async def read_all(peer):
             return b"".join([chunk async for chunk in peer])
 
 
-class Bench:
+class ModelServer:
     def __init__(self, tasks):
         self._changed = anyio.Event()
         self.transcript = Transcript(lambda: self._changed.set())
