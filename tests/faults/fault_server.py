@@ -26,13 +26,13 @@ def pytest_itemcollected(item):
 
 
 def pytest_ignore_collect(collection_path):
-    if wanted_rule and collection_path in RULES_BY_FILE and wanted_rule not in RULES_BY_FILE[collection_path]:
-        return True
-    return None
+    if not wanted_rule or collection_path not in RULES_BY_FILE or wanted_rule.startswith(collection_path.name):
+        return None
+    return wanted_rule not in RULES_BY_FILE[collection_path] or None
 
 
 def run_rule(rule, arguments):
-    scripted = ["-p", "fault_server", "-k", "not test_generated"]
+    scripted = ["-p", "fault_server", *([] if ".py" in rule else ["-k", "not test_generated"])]
     if wanted_rule in WHOLE | PARTIAL:
         scripted += ["-p", "read_back"]
     return main(["run", "--reference", "-n", "0", "--only", rule, *arguments, "--", *scripted])

@@ -40,11 +40,13 @@ class WarmSuite:
         self.process.communicate()
 
     def run_own_rule(self, folder, fault):
-        """The scripted cases of the one rule that a fault is aimed at, or that a variant settles."""
+        """The scripted cases of the one rule that a fault is aimed at, or that a variant settles, or those it names."""
         out, log = folder / "report", folder / "output.txt"
         arguments = ["--fault", fault.name, "--out", str(out), *(["--timeout", "1.5"] if fault.hangs else [])]
         print(
-            json.dumps([fault.requirement or fault.settles, arguments, str(log)]), file=self.process.stdin, flush=True
+            json.dumps([fault.cases or fault.requirement or fault.settles, arguments, str(log)]),
+            file=self.process.stdin,
+            flush=True,
         )
         status = int(self.process.stdout.readline())
         return Outcome(status, log.read_text(encoding="utf-8", errors="replace"), out)

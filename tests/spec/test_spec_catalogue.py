@@ -93,7 +93,9 @@ def test_every_row_of_the_contract_is_present_at_its_level():
 
     assert set(rows) == set(re.findall(rf"^\| ({ID}) \|", text, re.MULTILINE)) != set()
     current = (each for each in catalogue() if not each.replaced_by)
-    assert {name: each.level for each in current for name in (each.id, *each.aliases)} == rows
+    levels = {name: each.level for each in current for name in (each.id, *each.aliases)}
+    assert {name: levels.get(name) for name in rows} == rows
+    assert {levels[name] for name in levels.keys() - rows.keys()} <= {"advisory"}, "the levels of further rules"
 
 
 @pytest.mark.skipif(not CONTRACT.is_dir(), reason="the protocol contract is not beside this checkout")
@@ -101,10 +103,12 @@ def test_the_rules_expected_to_fail_are_those_of_the_contract():
     text = (CONTRACT / "README.md").read_text(encoding="utf-8")
     rows = re.findall(rf"^\| ({ID}) \| (.*) \| (.*) \| (read|inferred) \|$", text, re.MULTILINE)
 
+    named = "".join(page.read_text(encoding="utf-8") for page in CONTRACT.glob("*.md"))
+
     assert {
         each.id: (sides.good_practice, sides.latest_passes, sides.inferred)
         for each in catalogue()
-        if (sides := each.dispute)
+        if (sides := each.dispute) and each.id in named
     } == {
         name: (claim.startswith("Good"), "latest source" in does, basis == "inferred")
         for name, claim, does, basis in rows

@@ -5,7 +5,7 @@ from __future__ import annotations
 import os
 import time
 
-from . import Failure, builtin, config, jsonio, parts
+from . import Failure, builtin, config, jsonio
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
@@ -126,11 +126,13 @@ class Session:
     def thread_folder(self) -> str:
         return os.path.join(self.setup.store, "threads", self.id)
 
+    def saved_messages(self) -> list[Object]:
+        return self.history
+
     def save(self) -> None:
-        """Writes the thread, which keeps only the text of each message."""
         if self.ephemeral:
             return
         folder = self.thread_folder()
-        lines = (jsonio.encode({**message, "content": parts.text_of(message["content"])}) for message in self.history)
+        lines = map(jsonio.encode, self.saved_messages())
         config.write_file(os.path.join(folder, self.history_file), b"".join(line + b"\n" for line in lines))
         config.write_file(os.path.join(folder, "thread.json"), jsonio.encode({"id": self.id, "model": self.model}))

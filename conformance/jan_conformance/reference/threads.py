@@ -14,11 +14,23 @@ if TYPE_CHECKING:
     from .session import Session
 
 
+def read_metadata(path: str) -> str:
+    with open(path, "rb") as file:
+        return file.read().decode()
+
+
 def saved(session: Session) -> list[str]:
-    """The folders of the saved sessions of a session's project, oldest first."""
+    """The folders of the saved sessions of a session's project, oldest first.
+
+    As in Jan, a thread that is not JSON is passed over, and one that is not UTF-8 hides them all.
+    """
     root = os.path.dirname(session.thread_folder())
     files = [os.path.join(root, name, "thread.json") for name in (os.listdir(root) if os.path.isdir(root) else [])]
-    return [os.path.dirname(path) for path in sorted(filter(os.path.exists, files), key=os.path.getmtime)]
+    try:
+        sound = [path for path in files if os.path.exists(path) and jsonio.loads_object(read_metadata(path))]
+    except UnicodeDecodeError:
+        return []
+    return [os.path.dirname(path) for path in sorted(sound, key=os.path.getmtime)]
 
 
 def find(session: Session, prefix: str) -> str | None:

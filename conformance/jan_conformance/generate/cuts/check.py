@@ -9,7 +9,7 @@ from collections.abc import Iterator
 from typing import Any
 
 from jan_conformance.generate.cuts.examples import BEHIND, CARRIERS, Example, examples, parse
-from jan_conformance.generate.cuts.story import TextDiffers, RpcStory, RunStory
+from jan_conformance.generate.cuts.story import RpcStory, RunStory, TextDiffers
 from jan_conformance.generate.property import Property, PropertyRun
 from jan_conformance.transcript.entries import Entry
 

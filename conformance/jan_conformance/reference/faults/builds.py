@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from .. import builtin, commands, hosttools, inputs, main, overrides, params, schemas, subagents
+from .. import builtin, commands, hosttools, inputs, main, overrides, params, parts, schemas, subagents
 from ..agent import Run
 from ..calls import Batch
 from ..compaction import Compaction
@@ -69,7 +69,14 @@ def _plain_compaction() -> None:
             run.compact(Exchange(run), "session_budget", run.session.setup.compaction_threshold())
 
 
-@build(also="PROV-COMPACT-005 PROV-CACHE-003")
+def _text_alone_saved(messages: list[Object], session: Session) -> list[Object]:
+    """Without images, reasoning, system messages, and messages that have nothing else."""
+    texts = [{**message, "content": parts.text_of(message["content"], "")} for message in messages]
+    kept = [each for each in texts if each["role"] != "system" and (each["content"] or len(each) > 2)]
+    return [{key: value for key, value in each.items() if key != "reasoning_content"} for each in kept]
+
+
+@build(also="PROV-COMPACT-005 PROV-CACHE-003 SJ-RESUME-010")
 def build_before_agent_messages() -> None:
     """The build that Jan's published docs describe: no `agent_message`, and the older compaction."""
     _without_events("agent_message")
@@ -80,6 +87,7 @@ def build_before_agent_messages() -> None:
     instead(builtin, "child_specs")(list)
     skipping(Batch, "check_offered")(lambda batch, call: True)
     Session.history_file = "messages.jsonl"
+    after(Session, "saved_messages")(_text_alone_saved)
     memory = builtin.TOOLS.pop("memory")
     builtin.TOOLS |= dict.fromkeys(("memory_list", "memory_read", "memory_write"), memory)
     hosttools.RESERVED ^= {"memory", "memory_list", "memory_read", "memory_write"}

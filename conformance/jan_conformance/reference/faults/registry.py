@@ -29,6 +29,7 @@ class Fault:
         known_bug: bool = False,
         settles: str | None = None,
         everywhere: bool = False,
+        cases: str = "",
     ) -> None:
         self.kind = kind
         self.seams = seams
@@ -40,6 +41,8 @@ class Fault:
         self.known_bug = known_bug
         self.settles = settles
         self.everywhere = everywhere
+        # What to give `--only`, if the cases that catch it are not the scripted ones of its rule.
+        self.cases = cases
 
     def __call__(self, hook: Hook) -> Hook:
         self.hook = hook
@@ -66,13 +69,15 @@ class Fault:
         return {field: getattr(self, field) for field in fields}
 
 
-def fault(requirement: str, *seams: Seam, also: str = "", hangs: bool = False, everywhere: bool = False) -> Declaration:
-    return Fault("fault", seams, requirement, also, hangs, everywhere=everywhere)
+def fault(
+    requirement: str, *seams: Seam, also: str = "", hangs: bool = False, everywhere: bool = False, cases: str = ""
+) -> Declaration:
+    return Fault("fault", seams, requirement, also, hangs, everywhere=everywhere, cases=cases)
 
 
-def known_bug(requirement: str, *seams: Seam, also: str = "", hangs: bool = False) -> Declaration:
+def known_bug(requirement: str, *seams: Seam, also: str = "", hangs: bool = False, cases: str = "") -> Declaration:
     """A fault that some agent runtime has shipped."""
-    return Fault("fault", seams, requirement, also, hangs, known_bug=True)
+    return Fault("fault", seams, requirement, also, hangs, known_bug=True, cases=cases)
 
 
 def rare(requirement: str, *seams: Seam, also: str = "") -> Declaration:
