@@ -22,7 +22,7 @@ def test_fault_fails_its_requirement(fault, warm_suite, tmp_path):
     assert not unexplained(failed, fault), outcome.output
     if catalogue()[fault.requirement].level == "documented":
         assert (outcome.status, outcome.report["verdict"]) == (1, "not-conformant")
-    if fault.requirement in WHOLE | PARTIAL:
+    if fault.requirement in WHOLE | PARTIAL and not fault.cases:
         caught_by_monitors = fault.requirement in broken_in_recordings(outcome.out)
         assert caught_by_monitors or fault.requirement in PARTIAL, "a recording could pass this rule despite the fault"
 

@@ -8,7 +8,7 @@ import re
 from collections.abc import Iterator
 from typing import Any
 
-from jan_conformance.generate.cuts.examples import BEHIND, CARRIERS, Example, examples, parse
+from jan_conformance.generate.cuts.examples import BEHIND, CARRIERS, SIZES, Example, examples, parse
 from jan_conformance.generate.cuts.story import RpcStory, RunStory, TextDiffers
 from jan_conformance.generate.property import Property, PropertyRun
 from jan_conformance.transcript.entries import Entry
@@ -60,8 +60,7 @@ class Cuts(Property):
         return "\n".join(fact for fact, applies in facts.items() if applies)
 
     def shortcuts(self, example: Any) -> Iterator[Any]:
-        """Another size can move an offset that counts from the end, so halve it before searching for the least."""
-        yield {**example, "size": example["size"] // 24 * 12}
+        return ({**example, "size": size} for size in SIZES if size < example["size"])
 
     async def check(self, run: PropertyRun, example: Any) -> None:
         it, entries = Example(**example), run.lab.supervisor.transcript.entries

@@ -31,6 +31,11 @@ _LONGEST_TASK = 120_000
 _MOST_DELTAS = 900
 """With the other events of a turn, fewer than the 1,024 that Jan queues."""
 
+# An example has only these values. One that was shrunk to the very edge of a buffer would not always fail again.
+SIZES = (48, 400, 1200, 4200, _SWEEP, _PIPE - 400, _PIPE, _LONGEST_TASK, _LONG, _CONTEXT, _LONGEST)
+_LINES = [size + step for size in (4096, 8192, _PIPE, 2 * _PIPE) for step in (-1, 0, 1)]
+_DELTAS = (1, 30, _MOST_DELTAS)
+
 _LETTERS = 61
 """A prime, so that each carrier can go through the letters with a stride of its own."""
 _ALPHABETS = {
@@ -79,12 +84,13 @@ class Example:
             and self.width in _ALPHABETS
             and 0 <= self.shift < self.width
             and 0 <= self.parted < self.width
-            and 0 <= self.line_bytes <= _LONGEST
-            and 4 * self.width <= self.size <= (_LONGEST_TASK if is_task else _LONGEST)
+            and self.line_bytes in (0, *_LINES)
+            and self.size in SIZES
+            and not (is_task and self.size > _LONGEST_TASK)
             and self.size * in_requests <= _CONTEXT
-            and 1 <= self.deltas <= _MOST_DELTAS
+            and self.deltas in _DELTAS
             and self.reader in ("", BEHIND, FAR_BEHIND, *([LEAVES] if self.transport == "rpc" else []))
-            and (names == ["answer"] or not (self.reader or self.deltas > 1))
+            and ((names == ["answer"] and self.size >= _LONG) or not (self.reader or self.deltas > 1))
         )
 
 
@@ -131,11 +137,11 @@ def _first(transport: str) -> Iterator[dict[str, Any]]:
 
 def _rest(transport: str) -> Iterator[dict[str, Any]]:
     yield from _sweeps(transport, range(2, 4))
-    for reader, deltas in itertools.product((BEHIND, LEAVES), (1, 30, _MOST_DELTAS)):
+    for reader, deltas in itertools.product((BEHIND, LEAVES), _DELTAS):
         yield {"carriers": ["answer"], "size": _LONGEST, "deltas": deltas, "reader": reader}
     yield {"carriers": ["answer"], "size": _LONG, "deltas": 30, "reader": FAR_BEHIND}
-    for size, step in itertools.product((4096, 8192, _PIPE, 2 * _PIPE), (-1, 0, 1)):
-        yield {"carriers": ["result", "steer", "prompt"], "size": 400, "line_bytes": size + step}
+    for line_bytes in _LINES:
+        yield {"carriers": ["result", "steer", "prompt"], "size": 400, "line_bytes": line_bytes}
     sizes = [(_PIPE - 400, 2, 1), (_PIPE, 3, 0), (_PIPE, 4, 0), (_LONGEST_TASK, 4, 1), (_CONTEXT, 4, 1)]
     for (size, width, shift), carrier in itertools.product([*sizes, (_LONGEST, 4, 1)], CARRIERS[transport]):
         yield {"carriers": [carrier], "size": size, "width": width, "shift": shift}

@@ -241,7 +241,7 @@ class _RestartRun:
         got, expected = history(request), saved.history + said(task)
         texts = [[item for item in each if item.kind not in BEYOND_TEXT] for each in (got, expected)]
         # Of a history that was compacted, the docs do not say which form is saved.
-        compacted = any(item.kind == "summary" for item in expected)
+        compacted = rule != FROM_RPC and any(item.kind == "summary" for item in expected)
         for blamed, (items, wanted) in ((ALL_OF_IT if compacted else rule, texts), (ALL_OF_IT, (got, expected))):
             if saved.failed:
                 items = items[: len(wanted) - 1] + items[-1:]

@@ -19,7 +19,7 @@ if TYPE_CHECKING:
 _RESTARTS = "test_generated_restarts.py"
 
 
-@fault("SJ-RESUME-009", cases=f"{_RESTARTS}::*rpc*")
+@fault("SJ-RESUME-009", everywhere=True, cases=f"{_RESTARTS}::*rpc*")
 def interrupted_turn_not_saved() -> None:
     """Leaves the input of an interrupted RPC turn out of the saved thread, though the live session keeps it."""
     interrupted: list[Object] = []

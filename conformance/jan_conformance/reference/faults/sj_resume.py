@@ -19,7 +19,7 @@ if TYPE_CHECKING:
     from .seams import Hook
 
 
-@fault("SJ-RESUME-001", after(threads, "load"), also="SJ-RESUME-00[2-79]")
+@fault("SJ-RESUME-001", after(threads, "load"), also="SJ-RESUME-00[2-79] SJ-RESUME-010")
 def resume_drops_first_message(result: None, session: Session, folder: str) -> None:
     """Skips the first message of a saved session, as if it were the system prompt."""
     del session.history[0]
