@@ -9,11 +9,11 @@ RPC_BASICS = (
 RUN_BASICS = ("SJ-RESULT-002", "SJ-CALL-001", "SJ-CALL-002", "SJ-INPUT-001", "SJ-INPUT-003", "SJ-PERM-002")
 
 
-@requirement("PROV-TEXT-001", "RPC-FRAMING-019", needs=RPC_BASICS, generated=True, heavy=True)
+@requirement("PROV-WIRE-016", "RPC-FRAMING-019", needs=RPC_BASICS, generated=True, heavy=True)
 async def test_long_text_arrives_whole_over_rpc(explore: Explorer) -> None:
     await explore.long_text("rpc", count=16)
 
 
-@requirement("PROV-TEXT-001", needs=RUN_BASICS, generated=True, heavy=True)
+@requirement("PROV-WIRE-016", needs=RUN_BASICS, generated=True, heavy=True)
 async def test_long_text_arrives_whole_over_stream_json(explore: Explorer) -> None:
     await explore.long_text("stream-json", count=16)

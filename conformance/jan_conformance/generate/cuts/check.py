@@ -13,7 +13,7 @@ from jan_conformance.generate.cuts.story import RpcStory, RunStory, TextDiffers
 from jan_conformance.generate.property import Property, PropertyRun
 from jan_conformance.transcript.entries import Entry
 
-WHOLE_CHARACTERS = "PROV-TEXT-001"
+WHOLE_CHARACTERS = "PROV-WIRE-016"
 
 _HIGH, _LOW = r"\\u[dD][89abAB]\w\w", r"\\u[dD][c-fC-F]\w\w"
 _ESCAPED_HALF = re.compile(rf"\\u[fF]{{3}}[dD]|{_HIGH}(?!\\?{_LOW})|(?<!{_HIGH})(?<!{_HIGH}\\){_LOW}")

@@ -63,7 +63,7 @@ def exit_before_flush(proceed: Hook, report: Report, sent: Object) -> None:
         proceed()
 
 
-@fault("PROV-TEXT-001", rpc_event("tool_result"), record("tool_result"), cases=f"{_TEXT}::*rpc")
+@fault("PROV-WIRE-016", rpc_event("tool_result"), record("tool_result"), cases=f"{_TEXT}::*rpc")
 def preview_cut_inside_character(event: Object, sender: object) -> None:
     """Shows the client the first 5,000 bytes of a tool's result, whether or not a character ends there."""
     event["content"] = event["content"].encode()[:5000].decode(errors="replace")
