@@ -1,6 +1,7 @@
 """An MCP server on stdin and stdout with one tool, `probe`, whose answers count its calls.
 
-It answers `initialize` once the file named by its argument exists, or after a second.
+It answers `initialize` once the file named by its argument exists, or after a second. A call with the argument
+`mark` makes that file, and is never answered.
 """
 
 import itertools
@@ -37,6 +38,8 @@ def answer(method: str, params: Any) -> dict[str, Any]:
 if __name__ == "__main__":
     for line in sys.stdin.buffer:
         request = json.loads(line)
-        if "id" in request and "method" in request:
+        if request.get("method") == "tools/call" and "mark" in request["params"].get("arguments", {}):
+            open(request["params"]["arguments"]["mark"], "w").close()
+        elif "id" in request and "method" in request:
             reply = {"jsonrpc": "2.0", "id": request["id"], **answer(request["method"], request.get("params"))}
             print(json.dumps(reply), flush=True)

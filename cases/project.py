@@ -1,10 +1,15 @@
-"""The files that configure a binary: a project's `agent.toml`, and the user's `config.toml`."""
+"""The files that configure a binary: a project's `agent.toml`, the user's `config.toml`, and its MCP servers."""
 
 import json
 import os
+import sys
 from pathlib import Path
 
-from jan_conformance.api import Lab
+import anyio
+
+from jan_conformance.api import Lab, NotSeen, Session
+
+POLL_SECONDS = 0.05
 
 
 def another_project(jan: Lab) -> Path:
@@ -36,3 +41,22 @@ async def _store_of(jan: Lab, project: Path) -> Path:
     stores = [*jan.home.glob(f".jan/projects/{project.name}-*/"), *project.glob(".jan/agent/")]
     assert stores, "`jan cli agent status` to create the project's store"
     return stores[0]
+
+
+def add_mcp_server(jan: Lab) -> Path:
+    """Configure `mcp_server.py`. It connects as soon as the returned file exists."""
+    data = Path(jan.env["JAN_DATA_FOLDER"])
+    args = ["-I", "-S", str(Path(__file__).with_name("mcp_server.py")), str(data / "connect")]
+    server = {"command": sys.executable, "args": args, "env": {}, "active": True}
+    (data / "mcp_config.json").write_text(json.dumps({"mcpServers": {"stub-mcp": server}}))
+    return data / "connect"
+
+
+async def servers_tool(session: Session) -> str:
+    """The name under which the server's `probe` is listed. Nothing announces that it has connected, so this polls."""
+    for _ in range(int(session.rpc.lab.worker.deadlines.seconds() / 2 / POLL_SECONDS)):
+        for name in map(str, (await session.call("session/tools/get"))["tools"]):
+            if name.endswith("probe") and not name.startswith("host__"):
+                return name
+        await anyio.sleep(POLL_SECONDS)
+    raise NotSeen("the MCP server's tool was never listed")

@@ -1,11 +1,5 @@
 """Host tools beside Jan's own and an MCP server's, and calls of tools that the session does not offer."""
 
-import json
-import sys
-from pathlib import Path
-
-import anyio
-
 from jan_conformance.api import (
     ACCEPTED,
     INVALID_TOOLS,
@@ -13,7 +7,6 @@ from jan_conformance.api import (
     Model,
     NotSeen,
     Rpc,
-    Session,
     call,
     reader,
     requirement,
@@ -21,27 +14,7 @@ from jan_conformance.api import (
 )
 
 from .common import failed_calls
-
-POLL_SECONDS = 0.05
-
-
-def add_mcp_server(jan: Lab) -> Path:
-    """Configure `mcp_server.py`. It connects as soon as the returned file exists."""
-    data = Path(jan.env["JAN_DATA_FOLDER"])
-    args = ["-I", "-S", str(Path(__file__).with_name("mcp_server.py")), str(data / "connect")]
-    server = {"command": sys.executable, "args": args, "env": {}, "active": True}
-    (data / "mcp_config.json").write_text(json.dumps({"mcpServers": {"stub-mcp": server}}))
-    return data / "connect"
-
-
-async def servers_tool(session: Session) -> str:
-    """The name under which the server's `probe` is listed. Nothing announces that it has connected, so this polls."""
-    for _ in range(int(session.rpc.lab.worker.deadlines.seconds() / 2 / POLL_SECONDS)):
-        for name in map(str, (await session.call("session/tools/get"))["tools"]):
-            if name.endswith("probe") and not name.startswith("host__"):
-                return name
-        await anyio.sleep(POLL_SECONDS)
-    raise NotSeen("the MCP server's tool was never listed")
+from .project import add_mcp_server, servers_tool
 
 
 @requirement("RPC-TOOLS-021", needs="host-tools")

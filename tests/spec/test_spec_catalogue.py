@@ -13,7 +13,7 @@ from jan_conformance.spec.listing import explain, markdown, table
 
 ROOT = Path(__file__).resolve().parents[2]
 CONTRACT = ROOT.parent / "shared" / "protocol"
-ID = r"(?:RPC|SJ|SCHEMA|PROV|IMAGE|HOOK)(?:-[A-Z]+)?-\d{3}"
+ID = r"(?:RPC|SJ|SCHEMA|PROV|IMAGE|HOOK|PROCESS|WEAR)(?:-[A-Z]+)?-\d{3}"
 DOCS_PAGE = r"https://www\.jan\.ai/docs/agent/[a-z-]+#[a-z-]+"
 PINNED_FILE = r"https://github\.com/janhq/jan/blob/[0-9a-f]{7,40}/[\w./-]+"
 COPIED_TESTS = r"https://github\.com/Rey30empire/Rey30-IDvj/blob/6636a380/[\w./-]+/tests/\w+\.rs"
@@ -103,7 +103,7 @@ def test_the_rules_expected_to_fail_are_those_of_the_contract():
     text = (CONTRACT / "README.md").read_text(encoding="utf-8")
     rows = re.findall(rf"^\| ({ID}) \| (.*) \| (.*) \| (read|inferred) \|$", text, re.MULTILINE)
 
-    named = "".join(page.read_text(encoding="utf-8") for page in CONTRACT.glob("*.md"))
+    named = re.findall(rf"(?<![A-Z-]){ID}", "".join(page.read_text(encoding="utf-8") for page in CONTRACT.glob("*.md")))
 
     assert {
         each.id: (sides.good_practice, sides.latest_passes, sides.inferred)

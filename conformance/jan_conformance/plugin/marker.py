@@ -25,6 +25,7 @@ class Marked:
     heavy: bool = False
     generated: bool = False
     basic: str | None = None
+    deep: bool = False
 
     @property
     def ids(self) -> list[str]:
@@ -67,16 +68,18 @@ def requirement(
     needs: str | Sequence[str] = (),
     heavy: bool = False,
     generated: bool = False,
+    deep: bool = False,
 ) -> Callable[[Function], Function]:
     """Mark a case with the rule that it tests: an id from the catalogue, or a `Requirement` of your own.
 
     With `more` rules, each is judged in a `jan.checking(id)` block. If the case fails while a rule that it `needs` is
     broken, it is blocked instead; without a feature that it `needs` it does not run. A `heavy` case moves megabytes or
     waits for a retry; the quick profile runs one of the suite's only for a rule that has no other, and none of yours.
-    A `generated` case uses the `explore` fixture, and is started early since it runs long.
+    A `generated` case uses the `explore` fixture, and is started early since it runs long. A `deep` case runs in the
+    deep profile, or when `--only` names it or its first rule.
     """
     needed = [name for need in ([needs] if isinstance(needs, str) else needs) for name in _basics_of(need)]
-    marked = Marked(tuple(map(_resolve, (rule, *more))), tuple(needed), heavy, generated)
+    marked = Marked(tuple(map(_resolve, (rule, *more))), tuple(needed), heavy, generated, deep=deep)
 
     def decorate(function: Function) -> Function:
         if MARK in vars(function):

@@ -22,6 +22,7 @@ from jan_conformance.spec.catalogue import Catalogue, UnknownRequirement, catalo
 
 NO_CASE = "The selection holds no case."
 _BY_QUICK = "left out by the quick profile"
+_NOT_DEEP = "only the deep profile runs it"
 _SHARE_WITH_LONG_CASES = 0.8
 """The rest of a run is short cases, which the workers can share evenly."""
 _USERS_FILTERS = ("_pytest.mark", "_pytest.main")
@@ -169,6 +170,9 @@ class Selection:
             self._keep({item for item in ids if ids[item] == settings.replay["case"]}, "left out by --replay")
         elif settings.profile == "quick" and settings.failed is None:
             self._keep(self._quick(wanted) | named, _BY_QUICK)
+        if settings.profile != "deep" and settings.failed is None:
+            usual = {item for item, mark in self._cases.items() if not mark.deep or mark.ids[0] in wanted}
+            self._keep(usual | named, _NOT_DEEP)
         if settings.shard:
             index, count = settings.shard
             order = sorted(
@@ -221,7 +225,7 @@ class Selection:
             "deselected" if left_out else "interrupted",
             reason=left_out or reason,
             own=_is_own(item),
-            in_profile=left_out != _BY_QUICK,
+            in_profile=left_out not in (_BY_QUICK, _NOT_DEEP),
         )
 
     def _uncollected(self) -> list[str]:

@@ -6,11 +6,12 @@ import contextlib
 import os
 import signal
 import subprocess
-from collections.abc import AsyncIterator, Callable, Sequence
-from typing import IO, Any
+from collections.abc import AsyncIterator, Awaitable, Callable, Sequence
+from typing import IO, Any, Literal
 
 import anyio
 import anyio.abc
+import anyio.lowlevel
 import anyio.to_thread
 
 from jan_conformance.process.orphans import end_group, tagging
@@ -25,6 +26,8 @@ RECORDED_STDERR = 8 * MIB
 _STDERR_ENTRY_BYTES = 200
 _KEPT_OF_FLOOD = 4096
 _CHUNK = 256 * 1024
+
+OutputPipe = Literal["stdout", "stderr"]
 
 
 def describe_end(process: Process) -> str:
@@ -88,6 +91,8 @@ class Process:
         self.on_output: Callable[[Entry], None] = lambda entry: None
         self.on_stderr: Callable[[bytes], None] = lambda chunk: None
         self.on_exit: Callable[[], None] = lambda: None
+        self.before_cleanup: Callable[[], Awaitable[None]] | None = None
+        """Awaited once it has exited, while what it has left running is still there."""
         self.stdout = bytearray()
         self.status: int | None = None
         self.stdin_closed = False
@@ -102,7 +107,8 @@ class Process:
         self._unsent = bytearray()
         self._unended_line = b""
         self._paused: anyio.Event | None = None
-        self._open_pipes = 2
+        self._readers = {"stdout": anyio.CancelScope(), "stderr": anyio.CancelScope()}
+        """Of the pipes that are still open."""
         argv, pipe = (*program, *args), subprocess.PIPE
         with tagging(sandbox.root):
             self._child = subprocess.Popen(
@@ -136,7 +142,7 @@ class Process:
     @property
     def finished(self) -> bool:
         """It has exited and all that it wrote has been read."""
-        return self.status is not None and not self._open_pipes
+        return self.status is not None and not self._readers
 
     @property
     def unread_input(self) -> int:
@@ -176,6 +182,18 @@ class Process:
             if not self._unsent:
                 self._stdin.close()
 
+    async def close_pipe(self, name: OutputPipe) -> None:
+        """Close our end of stdout or stderr, so that its next write there fails."""
+        if reader := self._readers.get(name):
+            self._record("client", "close", name)
+            reader.cancel()
+            while name in self._readers:
+                await anyio.lowlevel.checkpoint()
+
+    def send_signal(self, how: signal.Signals) -> None:
+        """Signal the whole group, as a terminal does: a wrapper script would not pass the signal on."""
+        self._signal("client", how)
+
     def pause_reading(self) -> None:
         """Leave stdout unread, so that the pipe fills."""
         self._paused = self._paused or anyio.Event()
@@ -189,7 +207,11 @@ class Process:
         """Signal the whole group to clean up, unless it is gone. What it does afterwards is not judged."""
         if self._child.returncode is None:
             self.killed = True
-            self._record("suite", "signal", how.name)
+            self._signal("suite", how)
+
+    def _signal(self, sender: Party, how: signal.Signals) -> None:
+        if self._child.returncode is None:
+            self._record(sender, "signal", how.name)
             # macOS answers EPERM for a group that holds only zombies.
             with contextlib.suppress(ProcessLookupError, PermissionError):
                 os.killpg(self.pid, how)
@@ -246,10 +268,11 @@ class Process:
     async def _read_stdout(self, pipe: IO[bytes]) -> None:
         splitter = self._splitter
         try:
-            async for chunk in _chunks(pipe):
-                self._take(chunk)
-                if self._paused:
-                    await self._paused.wait()
+            with self._readers["stdout"]:
+                async for chunk in _chunks(pipe):
+                    self._take(chunk)
+                    if self._paused:
+                        await self._paused.wait()
         except Flood as flood:
             self.flood = str(flood)
             self._record("binary", "fragment", self.flood, splitter.take_unfinished()[:_KEPT_OF_FLOOD])
@@ -259,7 +282,7 @@ class Process:
         if self.stdout:
             self._record("binary", "stdout", None, bytes(self.stdout))
         self.stdout_closed = True
-        self._pipe_closed()
+        self._pipe_closed("stdout", pipe)
 
     def _take(self, chunk: bytes) -> None:
         if self._framed:
@@ -272,30 +295,34 @@ class Process:
 
     async def _read_stderr(self, pipe: IO[bytes]) -> None:
         room, unrecorded = RECORDED_STDERR, 0
-        async for chunk in _chunks(pipe):
-            self._stderr.add(chunk)
-            self.on_stderr(chunk)
-            if room > 0:
-                room -= len(chunk) + _STDERR_ENTRY_BYTES
-                self._record("binary", "stderr", None, chunk)
-            else:
-                unrecorded += len(chunk)
+        with self._readers["stderr"]:
+            async for chunk in _chunks(pipe):
+                self._stderr.add(chunk)
+                self.on_stderr(chunk)
+                if room > 0:
+                    room -= len(chunk) + _STDERR_ENTRY_BYTES
+                    self._record("binary", "stderr", None, chunk)
+                else:
+                    unrecorded += len(chunk)
         if unrecorded > KEPT_STDERR:
             self._record("suite", "note", f"{unrecorded - KEPT_STDERR} bytes of stderr are left out")
         if unrecorded:
             self._record("binary", "stderr", None, bytes(self._stderr.end[-unrecorded:]))
-        self._pipe_closed()
+        self._pipe_closed("stderr", pipe)
 
     async def _reap(self) -> None:
         status = await _exit_of(self._child)
+        if self.before_cleanup and not self.killed:
+            await self.before_cleanup()
         # A grandchild would outlive the case, and hold the pipes open meanwhile.
         end_group(self.pid)
         self.status = status
         self.on_exit()
         self._record_exit()
 
-    def _pipe_closed(self) -> None:
-        self._open_pipes -= 1
+    def _pipe_closed(self, name: OutputPipe, pipe: IO[bytes]) -> None:
+        if self._readers.pop(name).cancel_called:
+            pipe.close()
         self._record_exit()
 
     def _record_exit(self) -> None:

@@ -51,10 +51,15 @@ def end_group(group: int) -> None:
             os.waitpid(-group, 0)
 
 
-def end_orphans(sandbox: Path, spared: Container[int] = ()) -> None:
-    """Kill and reap this process's children that belong to `sandbox`."""
+def orphans_of(sandbox: Path, spared: Container[int] = ()) -> list[int]:
+    """This process's children that belong to `sandbox`."""
     tag = _tag(sandbox)
-    _end(lambda: [pid for pid in _adopted(spared) if pid not in spared and _tag_of(pid) == tag])
+    return [pid for pid in _adopted(spared) if pid not in spared and _tag_of(pid) == tag]
+
+
+def end_orphans(sandbox: Path, spared: Container[int] = ()) -> None:
+    """Kill and reap them."""
+    _end(lambda: orphans_of(sandbox, spared))
 
 
 def end_all(scratch: Path) -> None:

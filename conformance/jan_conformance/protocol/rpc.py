@@ -143,10 +143,15 @@ class Rpc:
 
     async def request_turn(self, session: Session, input: Any) -> tuple[Reply, Turn]:
         """`turn/start`, accepted or refused. A refused turn stays empty."""
+        frame, turn = self.turn_frame(session, input)
+        return await self.exchange(frame), turn
+
+    def turn_frame(self, session: Session, input: Any) -> tuple[Json, Turn]:
+        """A `turn/start` for the caller to send, and the turn that it will begin."""
         turn = self._starting = Turn(self, session.id)
         frame = self.frame("turn/start", {"sessionId": session.id, "input": input})
         turn.request_id = frame["id"]
-        return await self.exchange(frame), turn
+        return frame, turn
 
     async def close(self) -> int:
         """Close stdin, read to the end, and return the exit status."""

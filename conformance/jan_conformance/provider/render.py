@@ -49,7 +49,10 @@ def render(steps: tuple[Step, ...], request: Request, names: ToolNames) -> list[
         holds = [Write(b"", "", step) for step in steps if isinstance(step, Hold)]
         body = api_of(request.provider).writer.error_body(error.message, error.status)
         text = response(error.status, "text/plain", error.message.encode())
-        return [*holds, Write(text if error.plain else json_response(error.status, body), f"HTTP {error.status}")]
+        data = text if error.plain else json_response(error.status, body)
+        if error.retry_after is not None:
+            data = data.replace(b"\r\n", b"\r\nRetry-After: %d\r\n" % error.retry_after, 1)
+        return [*holds, Write(data, f"HTTP {error.status}")]
     if steps and isinstance(whole := steps[-1], JsonBody):
         if len(steps) > 1:
             raise ValueError("json_body is a whole reply, so no other step can come with it")

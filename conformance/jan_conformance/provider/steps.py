@@ -109,6 +109,7 @@ class HttpError:
     message: str
     status: int
     plain: bool = False
+    retry_after: int | None = None
 
 
 @dataclass(frozen=True, slots=True)
@@ -207,12 +208,12 @@ def split_text(text: str, hold: Hold) -> SplitText:
     return SplitText(text, hold)
 
 
-def http_error(message: str, status: int = 400, *, plain: bool = False) -> HttpError:
+def http_error(message: str, status: int = 400, *, plain: bool = False, retry_after: int | None = None) -> HttpError:
     """Answer with an error status, in the API's own JSON or as `plain` text, as a proxy would.
 
-    Jan retries 408, 409, 425, 429 and 5xx for about 40 seconds.
+    Jan retries 408, 409, 425, 429 and 5xx for about 40 seconds. `retry_after` asks for a wait of so many seconds.
     """
-    return HttpError(message, status, plain)
+    return HttpError(message, status, plain, retry_after)
 
 
 def json_body(value: dict[str, Any]) -> JsonBody:

@@ -21,7 +21,13 @@ if TYPE_CHECKING:
     from .jsonio import Object
 
 STEP_CAP_STATUS = 53
+PANIC_STATUS = 101
 FLAG_NEEDS = {"host-gate": "host-tools", "base-url": "provider"}
+
+
+class Printer(pipes.Output):
+    def lose_reader(self) -> None:
+        """A run ignores a write that fails, and goes on."""
 
 
 class Report:
@@ -29,7 +35,7 @@ class Report:
 
     def __init__(self, output_format: str) -> None:
         self.format = output_format
-        self.output = pipes.Output()
+        self.output = Printer()
         self.began = time.monotonic()
         self.model = self.text = ""
         self.stop_reason = "error"
@@ -78,7 +84,10 @@ class Report:
             self.output.put(f"{jsonio.pretty(result) if self.format == 'json' else result['result']}\n".encode())
         self.output.drain()
         if error:
-            print(f"Error: {error['message']}", file=sys.stderr)
+            try:
+                print(f"Error: {error['message']}", file=sys.stderr)
+            except OSError:
+                os._exit(PANIC_STATUS)
 
 
 class HeadlessTurn(Turn):

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import _signal  # type: ignore[import-not-found]
 import os
 import sys
 
@@ -87,6 +88,9 @@ def execute(arguments: list[str]) -> int:
 
 
 def main() -> None:
+    # Jan handles no signal, so SIGINT ends it at once.
+    if _signal.getsignal(_signal.SIGINT) is _signal.default_int_handler:
+        _signal.signal(_signal.SIGINT, _signal.SIG_DFL)
     status = execute(sys.argv[1:])
     try:
         sys.stdout.flush()

@@ -79,10 +79,13 @@ class Output:
             try:
                 self.write(b"".join(batch))
             except OSError:
-                os._exit(1)
+                self.lose_reader()
             self.written += len(batch)
             if self.watched:
                 self.progress.put(None)
+
+    def lose_reader(self) -> None:
+        os._exit(1)
 
     def write(self, data: bytes) -> None:
         rest = memoryview(data)

@@ -64,6 +64,8 @@ _AREA_TITLES = {
     "PROV-COMPACT": "Compaction",
     "PROV-CACHE": "Prompt caching",
     "IMAGE": "Images",
+    "PROCESS": "Signals, closed pipes and other processes",
+    "WEAR": "Resources over many turns",
     "CLIENT-FRAMING": "The lines that a client writes",
     "CLIENT-READ": "How a client reads",
     "CLIENT-HANDSHAKE": "A client's handshake",

@@ -58,11 +58,18 @@ def _before_whole_lines(action: Hook) -> None:
     before(pipes.Output, "write")(lambda output, data: data.endswith(b"\n") and action())
 
 
+def _log(data: bytes) -> None:
+    try:
+        os.write(2, data)
+    except BrokenPipeError:
+        return
+
+
 @variant()
 def heavy_stderr() -> None:
     """Writes 300 kB to stderr before anything else and more with all output, some of it like frames or not UTF-8."""
-    os.write(2, _NOISE * 4000)
-    _before_whole_lines(lambda: os.write(2, _NOISE * 50))
+    _log(_NOISE * 4000)
+    _before_whole_lines(lambda: _log(_NOISE * 50))
 
 
 def _delay() -> float:

@@ -1,0 +1,1 @@
+"""Every disturbance, at every moment of a turn."""
