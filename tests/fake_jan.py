@@ -163,7 +163,7 @@ def refuses_config():
 
 @rpc
 def adds_an_error_kind():
-    relay(line.replace(b'"code":-32601', b'"code":-32601,"data":{"kind":"unknown_method"}') for line in output())
+    relay(line.replace(b'-32601,"data":null', b'-32601,"data":{"kind":"unknown_method"}') for line in output())
 
 
 @serves("cli", "models", "list")

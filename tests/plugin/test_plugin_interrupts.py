@@ -68,6 +68,22 @@ def test_an_interrupt_while_the_workers_start_leaves_a_report(place):
     assert_interrupted(place.finish(run, timeout=60))
 
 
+def test_a_signal_that_lands_in_a_finalizer_still_ends_the_run(place):
+    (place.root / "test_own.py").write_text(
+        "import signal, threading\n"
+        "from jan_conformance.api import requirement\n"
+        "class Finalized:\n"
+        "    def __del__(self):\n"
+        "        signal.raise_signal(signal.SIGTERM)\n"
+        "@requirement('RPC-TURN-005')\n"
+        "def test_waits(rpc):\n"
+        "    Finalized()\n"
+        "    threading.Event().wait()\n"
+    )
+
+    assert_interrupted(place.run("--reference", "--only", "test_waits", "--", "test_own.py"))
+
+
 @pytest.mark.on_demand
 @pytest.mark.parametrize("workers", [0, 1])
 def test_a_signal_ends_a_run_that_cannot_handle_it(place, workers):

@@ -83,14 +83,18 @@ def _run(args: argparse.Namespace) -> int:
     # A worker would otherwise import modules from the current folder.
     os.environ["PYTHONSAFEPATH"] = "1"
 
+    import shutil
     import tempfile
 
     import pytest
 
     command = RunCommand()
-    # pytest would keep its own temporary folder after the run.
-    with tempfile.TemporaryDirectory(prefix="jan-conformance-", ignore_cleanup_errors=True) as folder:
-        status = pytest.main([f"--basetemp={folder}/pytest", *_pytest_words(args)], [command])
+    # pytest makes this folder if a test asks for one, and would keep it after the run.
+    folder = os.path.join(tempfile.gettempdir(), f"jan-conformance-{os.urandom(16).hex()}")
+    try:
+        status = pytest.main([f"--basetemp={folder}", *_pytest_words(args)], [command])
+    finally:
+        shutil.rmtree(folder, ignore_errors=True)
     if command.exit_status is not None:
         return command.exit_status
     if status != pytest.ExitCode.USAGE_ERROR:
