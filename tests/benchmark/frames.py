@@ -12,7 +12,7 @@ from jan_conformance.harness.configure import Configurer
 from jan_conformance.harness.deadlines import Deadlines
 from jan_conformance.harness.lab import open_lab
 from jan_conformance.harness.worker_state import WorkerState
-from jan_conformance.plugin.activator import _GC_THRESHOLD
+from jan_conformance.plugin import GC_THRESHOLD
 from jan_conformance.process.supervisor import Launcher
 from jan_conformance.spec.schemas import BinarySchemas
 
@@ -43,5 +43,5 @@ def seconds_to_monitor(argv, scratch, recording, count):
             assert lab.findings.checks["RPC-SCHEMA-003"] == count
             return time.perf_counter() - began
 
-    gc.set_threshold(_GC_THRESHOLD)  # As in a run.
+    gc.set_threshold(GC_THRESHOLD)  # As in a run.
     return anyio.run(play)

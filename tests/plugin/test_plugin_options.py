@@ -21,10 +21,10 @@ def test_every_option_has_a_twin_and_is_in_the_manual(place):
 
 
 def test_help_imports_nothing_heavy(place):
-    outcome = place.finish(place.start(sys.executable, "-X", "importtime", *COMMAND[1:], "--help"))
+    outcome = place.finish(place.start(sys.executable, "-X", "importtime", *COMMAND[1:], "run", "--help"))
 
     imported = set(re.findall(r"(?m)\| +(\S+)$", outcome.output))
-    assert "jan_conformance.cli.run" in imported
+    assert "jan_conformance.plugin.options" in imported
     assert imported.isdisjoint({"pytest", *HEAVY})
 
 

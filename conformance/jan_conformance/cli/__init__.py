@@ -1,36 +1,53 @@
-"""The `jan-conformance` command. Each handler imports what it needs, so that `--help` stays quick."""
+"""The `jan-conformance` command. Only the chosen command's module is imported, so that start-up stays quick."""
 
 from __future__ import annotations
 
 import argparse
+import importlib
 import sys
 from collections.abc import Sequence
 
 from jan_conformance import __version__
-from jan_conformance.cli import baseline, check, client, compare, fake, matrix, merge, requirements, run, streams, tap
+from jan_conformance.cli import streams
 from jan_conformance.plugin import INTERRUPTED, NO_VERDICT
 from jan_conformance.report.errors import ReportError
 from jan_conformance.text import line
 
 _EPILOG = "Exit status: 0 the gate passed, 1 it failed, 2 no verdict, 130 interrupted."
+_COMMANDS = {
+    "run": "test a binary and write a report",
+    "client": "test a client of Jan and write a report",
+    "tap": "record a program's traffic with Jan, and judge both sides",
+    "check": "judge recordings and write a report",
+    "fake": "give an app's tests a fake Jan with a scripted model",
+    "requirements": "list, search or explain the rules",
+    "baseline": "accept a report's failures as known",
+    "compare": "show what a release broke and fixed",
+    "matrix": "show many builds side by side",
+    "merge": "join the shards of a run into one report",
+}
+"""Each is a module here, with an `add_commands`."""
 
 
-def _parser() -> argparse.ArgumentParser:
+def _parser(words: list[str]) -> argparse.ArgumentParser:
     parser = argparse.ArgumentParser(
         prog="jan-conformance", description="Check a Jan Agent binary against its wire protocol.", epilog=_EPILOG
     )
     parser.add_argument("--version", action="version", version=f"%(prog)s {__version__}")
     commands = parser.add_subparsers(title="commands", metavar="COMMAND", required=True)
-    for module in (run, client, tap, check, fake, requirements, baseline, compare, matrix, merge):
-        module.add_commands(commands)
+    for name, summary in _COMMANDS.items():
+        if words[:1] == [name]:
+            importlib.import_module(f"{__name__}.{name}").add_commands(commands)
+        else:
+            commands.add_parser(name, help=summary)
     return parser
 
 
 def _parse(words: list[str]) -> argparse.Namespace:
     if words[:1] != ["run"]:
-        return _parser().parse_args(words)
+        return _parser(words).parse_args(words)
     split = words.index("--") if "--" in words else len(words)
-    return _parser().parse_args(words[:split], argparse.Namespace(pytest_args=words[split + 1 :]))
+    return _parser(words).parse_args(words[:split], argparse.Namespace(pytest_args=words[split + 1 :]))
 
 
 def main(argv: Sequence[str] | None = None) -> int:

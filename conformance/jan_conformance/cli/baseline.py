@@ -14,7 +14,6 @@ _INDENT = " " * 9
 def add_commands(subparsers: argparse._SubParsersAction[argparse.ArgumentParser]) -> None:
     parser = subparsers.add_parser(
         "baseline",
-        help="accept a report's failures as known",
         description="Add a report's failures to a baseline and remove its stale entries. Reasons and comments stay.",
     )
     parser.add_argument("report", metavar="REPORT", help=REPORT_HELP)

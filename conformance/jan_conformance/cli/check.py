@@ -14,7 +14,6 @@ from jan_conformance.plugin.options import DEFAULT_OUT
 def add_commands(subparsers: argparse._SubParsersAction[argparse.ArgumentParser]) -> None:
     parser = subparsers.add_parser(
         "check",
-        help="judge recordings and write a report",
         description="Hold recorded traffic to the rules for the runtime and for the client. No binary is needed.",
     )
     parser.add_argument(

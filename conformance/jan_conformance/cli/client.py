@@ -24,7 +24,6 @@ _AT_ONCE = 24
 def add_commands(subparsers: argparse._SubParsersAction[argparse.ArgumentParser]) -> None:
     parser = subparsers.add_parser(
         "client",
-        help="test a client of Jan and write a report",
         usage="%(prog)s [options] -- COMMAND...",
         description="Run COMMAND, a small driver of your client, once for each scenario, with JAN_BIN leading to a "
         "scripted runtime. It needs no Jan, no key and no network. docs/clients.md has the driver's contract.",

@@ -10,7 +10,6 @@ from jan_conformance.cli.shared import GATES, REPORT_HELP, use_color
 def add_commands(subparsers: argparse._SubParsersAction[argparse.ArgumentParser]) -> None:
     parser = subparsers.add_parser(
         "compare",
-        help="show what a release broke and fixed",
         description="Exits 1 if a requirement at the gate level fails anew in any case, or can no longer be tested.",
     )
     parser.add_argument("old", metavar="OLD", help=REPORT_HELP)

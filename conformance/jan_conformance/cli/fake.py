@@ -16,7 +16,6 @@ from jan_conformance.report.errors import ReportError
 def add_commands(subparsers: argparse._SubParsersAction[argparse.ArgumentParser]) -> None:
     parser = subparsers.add_parser(
         "fake",
-        help="give an app's tests a fake Jan with a scripted model",
         usage="%(prog)s [options] [-- COMMAND...]",
         description="Run COMMAND with JAN_BIN leading to a fake Jan, then check what it wrote to that Jan. Without "
         "COMMAND, print the path for JAN_BIN and serve until EOF or SIGTERM. docs/clients.md has the script's format.",

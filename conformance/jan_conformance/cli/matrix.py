@@ -10,7 +10,6 @@ from jan_conformance.cli.shared import REPORT_HELP, use_color
 def add_commands(subparsers: argparse._SubParsersAction[argparse.ArgumentParser]) -> None:
     parser = subparsers.add_parser(
         "matrix",
-        help="show many builds side by side",
         description="Print one column for each report, in the order given. What differs comes first. It gates nothing.",
     )
     parser.add_argument("reports", metavar="REPORT", nargs="+", help=REPORT_HELP)

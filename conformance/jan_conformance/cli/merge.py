@@ -11,7 +11,6 @@ from jan_conformance.cli.shared import GATES, REPORT_HELP, use_color
 def add_commands(subparsers: argparse._SubParsersAction[argparse.ArgumentParser]) -> None:
     parser = subparsers.add_parser(
         "merge",
-        help="join the shards of a run into one report",
         description="Judge all shards as one run, and exit as that run would. Options default to the shards' own.",
     )
     parser.add_argument("reports", metavar="REPORT", nargs="+", help=REPORT_HELP)

@@ -8,7 +8,7 @@ from typing import Any
 
 
 def add_commands(commands: Any) -> None:
-    parser = commands.add_parser("requirements", help="list, search or explain the rules")
+    parser = commands.add_parser("requirements", description="List, search or explain the rules.")
     parser.add_argument("pattern", nargs="?", default="*", metavar="ID_OR_GLOB", help="such as RPC-BUSY-001 or 'SJ-*'")
     parser.add_argument("--search", metavar="TEXT", help="keep the rules that hold every word of TEXT, in any case")
     parser.add_argument("--format", choices=("terminal", "json"), default="terminal", help="default: terminal")

@@ -3,11 +3,13 @@
 from __future__ import annotations
 
 import argparse
+import atexit
+import gc
 import os
 import sys
 from typing import Any
 
-from jan_conformance.plugin import NO_VERDICT, RunCommand
+from jan_conformance.plugin import GC_THRESHOLD, NO_VERDICT, RunCommand
 from jan_conformance.plugin.options import OPTIONS, destination
 
 _FEW_REQUIREMENTS = 20
@@ -17,7 +19,6 @@ _FEW_REQUIREMENTS = 20
 def add_commands(commands: Any) -> None:
     parser = commands.add_parser(
         "run",
-        help="test a binary and write a report",
         description="Test a binary and write a report.",
         epilog="Arguments after -- go to pytest. Exit status: 0 the gate passed, 1 it failed, 2 no verdict.",
     )
@@ -82,6 +83,9 @@ def _run(args: argparse.Namespace) -> int:
     os.environ["PYTEST_DISABLE_PLUGIN_AUTOLOAD"] = "1"
     # A worker would otherwise import modules from the current folder.
     os.environ["PYTHONSAFEPATH"] = "1"
+    gc.set_threshold(GC_THRESHOLD)
+    # As it exits, Python would search everything for garbage several times.
+    atexit.register(gc.freeze)
 
     import shutil
     import tempfile

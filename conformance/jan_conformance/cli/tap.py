@@ -22,7 +22,6 @@ _NOTHING_RECORDED = (
 def add_commands(subparsers: argparse._SubParsersAction[argparse.ArgumentParser]) -> None:
     parser = subparsers.add_parser(
         "tap",
-        help="record a program's traffic with Jan, and judge both sides",
         usage="%(prog)s [options] -- COMMAND...",
         description="Run a program with JAN_BIN, and jan on PATH, leading to a recorder in front of the real binary. "
         "Then check what passed. This is no sandbox: the binary uses your own configuration, keys and files.",

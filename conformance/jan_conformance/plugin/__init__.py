@@ -16,6 +16,8 @@ if TYPE_CHECKING:
 
 MARK = "jan_requirement"
 NO_VERDICT, INTERRUPTED = 2, 130
+GC_THRESHOLD = 20_000
+"""At its default threshold, Python's collector takes a good part of the start-up, and finds nothing."""
 pytest_plugins = ["jan_conformance.plugin.fake_jan"]
 
 

@@ -7,13 +7,11 @@ from typing import TYPE_CHECKING
 
 import pytest
 
-from jan_conformance.plugin import MARK, has_options
+from jan_conformance.plugin import GC_THRESHOLD, MARK, has_options
 from jan_conformance.plugin.workers import Inbox
 
 if TYPE_CHECKING:
     from jan_conformance.plugin.startup import Startup
-
-_GC_THRESHOLD = 20_000
 
 
 class Activator:
@@ -47,7 +45,6 @@ class Activator:
         return self._active
 
     def _raise_gc_threshold(self) -> None:
-        """At its default threshold, Python's collector takes a good part of the start-up, and finds nothing."""
         before = gc.get_threshold()
         self._session.config.add_cleanup(lambda: gc.set_threshold(*before))
-        gc.set_threshold(_GC_THRESHOLD, *before[1:])
+        gc.set_threshold(GC_THRESHOLD, *before[1:])

@@ -44,7 +44,8 @@ def _case(item: pytest.Item, mark: Marked) -> Case:
 
 
 class Runner:
-    def __init__(self, setup: Setup, launcher: Launcher, calls: Calls, plan: Plan) -> None:
+    def __init__(self, setup: Setup, launcher: Launcher, calls: Calls, plan: Plan | None) -> None:
+        """`plan` goes out with the first result, unless the controller has it already."""
         settings, facts = setup.settings, setup.facts
         schemas = BinarySchemas(facts.rpc_schema, facts.stream_json_schema)
         self.calls = calls
@@ -60,7 +61,7 @@ class Runner:
         if settings.keep:
             folder = Path(setup.scratch, kept.FOLDER)
             self._worker.keeper = Keeper(folder, settings.keep == "all", self._masker, settings.secret_variables)
-        self._unsent_plan: Plan | None = plan
+        self._unsent_plan = plan
         self._probes_sent: set[str] = set()
         self._began = 0.0
 

@@ -153,7 +153,8 @@ class Startup:
             return
         self._send(plan)
         setup = setup or self._prepare(settings)
-        runner = Runner(setup, target.launcher(settings, setup.binary, Path(setup.scratch)), self.calls, plan)
+        launcher = target.launcher(settings, setup.binary, Path(setup.scratch))
+        runner = Runner(setup, launcher, self.calls, None if self._controller else plan)
         self._config.stash[fixtures.RUNNER] = runner
         self._config.pluginmanager.register(runner)
         if self._controller:

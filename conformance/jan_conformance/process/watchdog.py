@@ -20,7 +20,11 @@ from jan_conformance.process.sandbox import remove
 
 GRACE_SECONDS = 10.0
 _ACKNOWLEDGED = 0
-_PROGRAM = f"import sys; sys.path.append(sys.argv[1]); from {__name__} import watch; watch(*sys.argv[2:])"
+_PROGRAM = (
+    # Most runs end without a signal, so nothing is imported until the pipe has something to read.
+    "import select, sys; select.select([0], [], []); "
+    f"sys.path.append(sys.argv[1]); from {__name__} import watch; watch(*sys.argv[2:])"
+)
 
 
 class Watchdog:

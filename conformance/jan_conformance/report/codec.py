@@ -8,6 +8,7 @@ from typing import Any, TypeVar
 import msgspec
 
 T = TypeVar("T")
+_SCALARS = (str, int, float)
 
 
 def to_json(instance: object) -> dict[str, Any]:
@@ -21,6 +22,8 @@ def from_json(cls: type[T], data: dict[str, Any]) -> T:
 
 
 def _encode(value: Any) -> Any:
+    if value is None or isinstance(value, _SCALARS):
+        return value
     if isinstance(value, list | tuple):
         return [_encode(item) for item in value]
     if isinstance(value, dict) and any(map(dataclasses.is_dataclass, value.values())):
