@@ -3,6 +3,7 @@
 import json
 import re
 import shlex
+import sys
 
 import pytest
 from support import ROOT
@@ -50,7 +51,7 @@ def test_each_tool_passes_on_both_transports_under_pytest_with_a_worker(place):
 
 FAULTS = [
     ("schema-keywords-dropped", ARM, "OWN-TOOLS-001", "rpc"),
-    ("large-negative-bound-clamped", ARM, "OWN-TOOLS-002", "stream-json"),
+    ("large-negative-bound-clamped", ARM, "OWN-TOOLS-002", "rpc"),
     ("null-arguments-dropped", ARM, "OWN-TOOLS-003", "rpc"),
     ("deny-runs-tool", ARM, "OWN-TOOLS-004", "rpc-default"),
     ("answer-trimmed", CAMERA, "OWN-TOOLS-005", "rpc"),
@@ -81,6 +82,28 @@ def test_a_fault_fails_its_rule_names_the_tool_and_leaves_jans_verdict_alone(pla
     assert all(f'the tool "{tool["name"]}"' in each["expected"] for each in failures)
     assert outcome.report["verdict"] == "incomplete"
     assert outcome.report["scores"]["documented"]["failed"] == 0
+
+
+ON_STREAM_JSON = """\
+import sys
+from jan_conformance.reference.faults.registry import Fault
+from jan_conformance.reference.main import main
+Fault.applies_to = lambda *_: True
+sys.exit(main())
+"""
+
+
+@pytest.mark.on_demand
+@pytest.mark.parametrize(("fault", "tool", "rule"), [each[:3] for each in FAULTS[:3]])
+def test_the_same_fault_on_stream_json_fails_it_too(place, fault, tool, rule):
+    (place.root / "tools.json").write_text(json.dumps([tool]))
+    (binary := place.root / "jan").write_text(f"#!{sys.executable}\n{ON_STREAM_JSON}")
+    binary.chmod(0o755)
+    options = ("--binary", binary, "--env", f"JAN_REFERENCE_FAULT={fault}", "--tools", "tools.json")
+
+    outcome = place.run(*options, "--only", rule, "--", "-k", "stream-json")
+
+    assert outcome.with_status("fail") & RULES == {rule}, outcome.output
 
 
 @pytest.mark.on_demand
