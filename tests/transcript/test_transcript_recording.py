@@ -90,7 +90,13 @@ def test_only_the_owner_can_read_it_even_if_it_replaces_another_file(saved):
 
 @pytest.mark.parametrize(
     "edit",
-    [lambda raw: b"\xef\xbb\xbf" + raw, lambda raw: raw.replace(b"\n", b"\r\n"), bytes.rstrip, lambda raw: raw + b"\n"],
+    [
+        lambda raw: b"\xef\xbb\xbf" + raw,
+        lambda raw: raw.replace(b"\n", b"\r\n"),
+        bytes.rstrip,
+        lambda raw: raw + b"\n",
+        lambda raw: raw.decode().encode("utf-16"),
+    ],
 )
 def test_a_file_that_an_editor_has_saved_reads_the_same(saved, edit):
     before = fields(read(saved)[1])

@@ -13,7 +13,7 @@ from pathlib import Path
 from typing import TextIO
 
 from jan_conformance import __version__, text
-from jan_conformance.cli.shared import use_color
+from jan_conformance.cli.shared import GATES, use_color
 from jan_conformance.clients.recorded import check_files
 from jan_conformance.monitor.sightings import Sightings
 from jan_conformance.report import output
@@ -36,6 +36,9 @@ class Judgement:
     def report(self, files: Sequence[Path], named: Sequence[Path], target: Target, screen: TextIO) -> int:
         """Check `files`, write and print the report, and give the exit status. `named` is how to find them again."""
         checked, args = check_files(files), self._args
+        if checked.versions and all(version.endswith("-reference") for version in checked.versions):
+            target = dataclasses.replace(target, kind="reference")
+        options = ["--gate", args.gate] if args.gate != GATES[0] else []
         listed = Sightings.in_schemas(checked.schemas)
         run = RunInfo(
             suite_version=__version__,
@@ -44,7 +47,7 @@ class Judgement:
             platform=f"{platform.system()} {platform.machine()}, Python {platform.python_version()}",
             profile="default",
             seed=0,
-            rerun=shlex.join(["jan-conformance", "check", *map(str, named)]),
+            rerun=shlex.join(["jan-conformance", "check", *map(str, named), *options]),
             kind=self._kind,
             monitored_rules=[rule.id for rule in self._catalogue],
             new_in_build=listed.new,

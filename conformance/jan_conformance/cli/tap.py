@@ -47,16 +47,14 @@ def _tap(args: argparse.Namespace) -> int:
 
     command = args.command[1:] if args.command[:1] == ["--"] else args.command
     judgement, folder = Judgement(args, "tap"), args.out / FOLDER
-    with output.locked(args.out):
-        output.clear(args.out)
-        try:
-            program.check_command(command)
-            binary = program.find_binary(args.binary)
-            with open(binary, "rb") as file:
-                sha256 = hashlib.file_digest(file, "sha256").hexdigest()
-            header = program.describe_binary(binary)
-            is_reference = (header.binary_version or "").endswith("-reference")
-            target = Target("reference" if is_reference else "binary", binary, "", sha256)
+    try:
+        program.check_command(command)
+        binary = program.find_binary(args.binary)
+        with open(binary, "rb") as file:
+            target = Target("binary", binary, "", hashlib.file_digest(file, "sha256").hexdigest())
+        header = program.describe_binary(binary)
+        with output.locked(args.out):
+            output.clear(args.out)
             tapped = program.tap(command, binary, header, folder)
             print(*_account(tapped), sep="\n", file=sys.stderr)
             if tapped.problems:
@@ -65,8 +63,8 @@ def _tap(args: argparse.Namespace) -> int:
                 status = judgement.report(tapped.recordings, [folder], target, sys.stderr)
             elif not tapped.interrupted:
                 raise ReportError(_NOTHING_RECORDED)
-        except (program.TapError, RecordingError) as error:
-            raise ReportError(str(error)) from None
+    except (program.TapError, RecordingError) as error:
+        raise ReportError(str(error)) from None
     return 130 if tapped.interrupted else status
 
 

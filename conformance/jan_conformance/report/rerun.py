@@ -23,7 +23,7 @@ def command(run: RunInfo, out: Path, case: CaseResult, failure: Failure) -> str:
         options_so_far, _, driver = run.rerun.partition(" -- ")
         return f"{options_so_far} {shlex.join(['--only', case.id, '--out', str(out / FOLDER)])} -- {driver}"
     if run.kind != "run":
-        return run.rerun
+        return f"{run.rerun} {shlex.join(option_words('out', str(out / FOLDER)))}"
     if failure.example is not None:
         options = [("replay", str(out / examples.path(failure.example)))]
     else:

@@ -3,14 +3,16 @@
 from __future__ import annotations
 
 import base64
+import codecs
 import contextlib
 import dataclasses
+import io
 import json
 import os
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import IO, Any, Literal, get_args
+from typing import Any, Literal, get_args
 
 from jan_conformance import __version__
 from jan_conformance.transcript.entries import LINES, Entry, Kind, ModelRequest, Party
@@ -109,12 +111,21 @@ def open_recording(path: Path) -> Iterator[Recording]:
     except OSError as error:
         raise RecordingError(f"{path}: {error.strerror}") from None
     with file:
+        lines = _lines(file)
         try:
-            recording = Recording(_header(file.readline(_MAX_ROW_BYTES)), ())
+            recording = Recording(_header(next(lines, b"")), ())
         except ValueError as error:
             raise RecordingError(f"{path}, line 1: {error}") from None
-        recording.entries = _entries(file, path, recording)
+        recording.entries = _entries(lines, path, recording)
         yield recording
+
+
+def _lines(file: io.BufferedReader) -> Iterator[bytes]:
+    """In UTF-8, also if the file was saved again by PowerShell."""
+    if not file.peek(2).startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)):
+        return iter(lambda: file.readline(_MAX_ROW_BYTES), b"")
+    text = io.TextIOWrapper(file, "utf-16", "replace", "\n")
+    return iter(lambda: text.readline(_MAX_ROW_BYTES).encode(), b"")
 
 
 def _row(entry: Entry) -> dict[str, Any]:
@@ -187,9 +198,9 @@ def _header(line: bytes) -> Header:
     )
 
 
-def _entries(file: IO[bytes], path: Path, recording: Recording) -> Iterator[Entry]:
+def _entries(lines: Iterator[bytes], path: Path, recording: Recording) -> Iterator[Entry]:
     index = 0
-    for number, line in enumerate(iter(lambda: file.readline(_MAX_ROW_BYTES), b""), 2):
+    for number, line in enumerate(lines, 2):
         if line.isspace():
             continue
         try:
