@@ -17,11 +17,11 @@ KNOWN_BUGS = {
     "input-blocked-by-work interrupt-as-completed interrupt-keeps-pending linger-after-result no-terminal-after-tool "
     "permission-error-untyped split-on-u2028 stdout-noise token-after-terminal "
     "empty-arguments-dropped exit-before-flush stdin-split-character "
-    "idle-interrupt-remembered interrupt-before-first-event",
+    "idle-interrupt-remembered interrupt-before-first-event reused-call-id-loses-result",
     "tested": "answers-notifications null-id-silent provenance-wrong-session reinit-keeps-handshake",
     "observed": "lossy-chunk-decode retry-repeats-tokens",
     "advisory": "burst-overload dangling-tool-call ignore-call-index replay-bad-arguments steer-lost "
-    "torn-thread-hides-others descriptor-leak-per-turn sigterm-ignored",
+    "torn-thread-hides-others descriptor-leak-per-turn sigterm-ignored child-outlives-interrupt",
 }
 KNOWN_LEVELS = {name: level for level, names in KNOWN_BUGS.items() for name in names.split()}
 
@@ -40,7 +40,7 @@ def test_every_testable_requirement_has_a_fault():
 
 
 def test_each_known_bug_is_a_fault_at_its_level():
-    assert len(KNOWN_LEVELS) == 34
+    assert len(KNOWN_LEVELS) == 36
     assert {fault.name: catalogue()[fault.requirement].level for fault in FAULTS if fault.known_bug} == KNOWN_LEVELS
 
 

@@ -8,7 +8,21 @@ import anyio
 import pytest
 
 import jan_conformance
-from jan_conformance.api import Child, Rpc, Run, call, dispatch, http_error, reader, tool, user
+from jan_conformance.api import (
+    CHAT,
+    GEMINI,
+    MESSAGES,
+    RESPONSES,
+    Child,
+    Rpc,
+    Run,
+    call,
+    dispatch,
+    http_error,
+    reader,
+    tool,
+    user,
+)
 from jan_conformance.harness.configure import Configurer
 from jan_conformance.harness.deadlines import Deadlines
 from jan_conformance.harness.lab import open_lab
@@ -23,6 +37,8 @@ from jan_conformance.transcript.recording import open_recording, save
 
 REFERENCE = (sys.executable, "-I", "-S", str(Path(jan_conformance.__file__).parent / "reference" / "__main__.py"))
 TOOLS = [reader("look"), tool("move", capability="actuator")]
+PROVIDERS = [CHAT, GEMINI, MESSAGES, RESPONSES]
+ON_THE_MODEL = ["PROV-HISTORY-005", "PROV-HISTORY-006", "PROV-STOP-001"]
 BAD_LINES = [
     b"{",
     b"",
@@ -38,7 +54,7 @@ def script(model, chance):
             *chance.choice(
                 [
                     lambda: ["Hello", " there."],
-                    lambda: [call("look"), call("look")],
+                    lambda: ["Looking.", call("look", {"n": 0}, id="call_0"), call("look", {"n": 1}, id="call_1")],
                     lambda: [call("move"), call("look")],
                     lambda: [http_error("refused")],
                     lambda: [dispatch(Child(model)), call("look")],
@@ -62,20 +78,28 @@ async def now_and_then_wait(lab, chance):
 
 
 async def over_rpc(lab, chance):
-    rpc = await Rpc.connect(lab)
+    rpc = await Rpc.connect(lab, *PROVIDERS)
     sessions = [(await rpc.start_session(tools=TOOLS, builtins=False, subagents=True)).id for _ in range(2)]
-    for _ in range(150):
-        session = {"sessionId": chance.choice(sessions)}
-        answer = {"requestId": recent_id(rpc.process, chance, "tool_request"), "content": chance.choice(["a", "b", []])}
+    for number in range(150):
+        sessions += {dig(each.value, "result", "sessionId") for each in rpc.process.entries} - {None, *sessions}
+        session, text = {"sessionId": chance.choice(sessions[-2:])}, chance.choice(["go", f"text {number}"])
+        answer = {
+            "requestId": recent_id(rpc.process, chance, "tool_request"),
+            "content": chance.choice(["a", text, []]),
+        }
         decision = {
             "requestId": recent_id(rpc.process, chance, "permission_request"),
             "decision": chance.choice(DECISIONS),
         }
         method, params = chance.choice(
             [
-                *[("turn/start", {**session, "input": "go"}), ("tool/respond", answer)] * 4,
+                *[("turn/start", {**session, "input": text}), ("tool/respond", answer)] * 4,
                 *[("permission/respond", decision), ("turn/interrupt", session)] * 2,
-                *[("turn/steer", {**session, "input": "also"}), ("session/reset", session), ("no/such", {}), ("", {})],
+                *[("turn/steer", {**session, "input": text}), ("session/reset", session), ("no/such", {}), ("", {})],
+                *[
+                    ("session/fork", session),
+                    ("session/model/set", {**session, "model": chance.choice(PROVIDERS).model}),
+                ],
             ]
         )
         if method:
@@ -86,9 +110,10 @@ async def over_rpc(lab, chance):
 
 
 async def over_stream_json(lab, chance):
+    resume = []
     for _ in range(3):
-        run = await Run.start(lab, tools=TOOLS)
-        await run.init()
+        run = await Run.start(lab, *resume, tools=TOOLS)
+        resume = [f"--resume={(await run.init())['session_id']}", *chance.choice([[], ["--fork-session"]])]
         for _ in range(chance.randrange(12)):
             await now_and_then_wait(lab, chance)
             call_id, prompt = (recent_id(run.process, chance, kind) for kind in ("tool_request", "permission_request"))
@@ -135,8 +160,11 @@ def test_an_impatient_client_gets_the_runtime_no_blame(story, rule, tmp_path):
 @pytest.mark.parametrize(
     ("story", "rules"),
     [
-        (over_rpc, {"RPC-CALL-013", "RPC-CALL-014", "RPC-INTERRUPT-003", "RPC-BUSY-001", "RPC-PERMISSION-010"}),
-        (over_stream_json, {"SJ-STOP-002", "SJ-STOP-005", "SJ-PERM-003"}),
+        (
+            over_rpc,
+            {"RPC-CALL-013", "RPC-CALL-014", "RPC-INTERRUPT-003", "RPC-BUSY-001", "RPC-PERMISSION-010", *ON_THE_MODEL},
+        ),
+        (over_stream_json, {"SJ-STOP-002", "SJ-STOP-005", "SJ-PERM-003", *ON_THE_MODEL}),
     ],
 )
 def test_nor_do_many_that_between_them_reach_every_race(story, rules, variants, tmp_path):

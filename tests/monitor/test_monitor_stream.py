@@ -191,7 +191,7 @@ def test_the_whole_rules_and_no_others_pass_from_traffic():
     others = [findings_in([INIT], duplex=False), *map(findings_in, LEGAL.values())]
 
     counted = {rule for each in (findings, *others) for rule in each.checks}
-    assert counted == {rule for rule in WHOLE if not rule.startswith("RPC")}
+    assert counted == {rule for rule in WHOLE if not rule.startswith(("RPC", "PROV"))}
     assert findings.checks["SCHEMA-005"] == 5
 
 

@@ -26,7 +26,7 @@ from jan_conformance.provider import CHAT, Model, Provider
 from jan_conformance.results import CaseResult
 from jan_conformance.spec.features import FEATURES, needed_for_rule
 from jan_conformance.spec.schemas import BinarySchemas
-from jan_conformance.transcript.entries import EXIT_AFTER_EOF, Entry
+from jan_conformance.transcript.entries import EXIT_AFTER_EOF, STORE_OPENED, Entry
 from jan_conformance.transcript.framing import MAX_KEPT_BYTES, MIB, decode
 from jan_conformance.transcript.received import READS, Read, received
 from jan_conformance.transcript.recording import Header, Recording
@@ -137,6 +137,7 @@ class Lab:
             await self.command("cli", "agent", "status", "--project", str(self.project))
         if not (stores := self.supervisor.sandbox.stores()):
             raise Mismatch("`jan cli agent status` to create the project's store", "nothing in ~/.jan/projects")
+        self.supervisor.transcript.add("suite", "binary", "note", STORE_OPENED)
         return stores[0]
 
     @contextlib.contextmanager

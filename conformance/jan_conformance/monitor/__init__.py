@@ -7,6 +7,7 @@ MONITORED = frozenset(
         *("RPC-FRAMING-001", "RPC-FRAMING-002", "RPC-FRAMING-017", "RPC-ERROR-007", "RPC-SCHEMA-003"),
         *("RPC-TURN-002", "RPC-TURN-003", "RPC-TURN-004", "RPC-SHUTDOWN-004"),
         *("SJ-FRAME-001", "SJ-FRAME-002", "SJ-INIT-001", "SJ-INIT-002", "SJ-RESULT-001", "SJ-RESULT-011", "SCHEMA-005"),
+        *("PROV-HISTORY-004", "PROV-HISTORY-005", "PROV-HISTORY-006", "PROV-STOP-001", "PROV-STOP-002"),
     }
 )
 """The rules whose cases only make traffic, and leave the judging to the monitors. In a run, other rules pass by their
@@ -31,6 +32,9 @@ PARTIAL = frozenset(
         *("RPC-FRAMING-007", "RPC-ERROR-006", "RPC-CALL-001", "RPC-INTERRUPT-001", "RPC-SHUTDOWN-003"),
         *("RPC-TURN-006", "RPC-TURN-007", "RPC-TURN-009", "RPC-TURN-012"),
         *("SJ-CALL-001", "SJ-RESULT-002", "SJ-STOP-007"),
+        *("RPC-CALL-004", "RPC-CALL-018", "RPC-CALL-024", "RPC-SUBAGENT-003", "RPC-TURN-020", "PROV-SUB-004"),
+        *("RPC-SESSION-010", "RPC-SESSION-016", "RPC-SESSION-023", "SJ-RESUME-001", "SJ-RESUME-004"),
+        *("SJ-CALL-002", "SJ-CALL-014", "SJ-INPUT-001", "PROV-HISTORY-001", "PROV-HISTORY-002", "PROV-COMPACT-006"),
     }
 )
 """The runtime's rules that traffic shows only in part: it can fail them, and never pass them."""

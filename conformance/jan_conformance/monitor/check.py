@@ -5,6 +5,7 @@ from __future__ import annotations
 from jan_conformance.monitor.base import Findings, Monitor
 from jan_conformance.monitor.client.rpc import RpcClientMonitor
 from jan_conformance.monitor.client.stream import StreamClientMonitor
+from jan_conformance.monitor.provider.monitor import ProviderMonitor
 from jan_conformance.monitor.rpc import RpcMonitor
 from jan_conformance.monitor.stream import StreamMonitor
 from jan_conformance.spec.command_line import CommandLine
@@ -26,6 +27,8 @@ class Checker:
         self._kinds = RUNTIME_MONITORS + CLIENT_MONITORS if header.client == "program" else RUNTIME_MONITORS
         self._monitors: dict[int | None, list[Monitor]] = {}
         """By process, until it has exited."""
+        self._provider = ProviderMonitor(self.findings) if header.client == "suite" else None
+        """Only a case has the scripted model."""
 
     def feed(self, entry: Entry) -> None:
         if entry.kind == "launch":
@@ -38,6 +41,8 @@ class Checker:
             monitors = self._monitors.get(entry.process, [])
         for monitor in monitors:
             monitor.feed(entry)
+        if self._provider:
+            self._provider.feed(entry)
         if entry.kind == "exit":
             self._monitors.pop(entry.process, None)
 

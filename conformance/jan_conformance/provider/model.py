@@ -14,7 +14,7 @@ from jan_conformance.provider.request import Request
 from jan_conformance.provider.script import UNSCRIPTED, Script
 from jan_conformance.provider.steps import Call, Step, http_error
 from jan_conformance.provider.tool_names import ToolNames
-from jan_conformance.transcript.entries import Entry, ModelRequest, Party, Transcript
+from jan_conformance.transcript.entries import HOLDS, PEER_CLOSED, Entry, ModelRequest, Party, Transcript
 from jan_conformance.transcript.received import ReceivedList, ShapeError
 from jan_conformance.transcript.secrets import REDACTED, redact_headers
 
@@ -220,7 +220,7 @@ class Model:
                 for rest in writes[number:]:
                     if rest.hold:
                         rest.hold.dropped = True
-                self._note("binary", "closed the connection before the end of the reply", reply_to=reply_to)
+                self._note("binary", PEER_CLOSED, reply_to=reply_to)
                 return
 
     async def _write(self, connection: Connection, write: Write, reply_to: int) -> None:
@@ -229,7 +229,7 @@ class Model:
             self._transcript.add("model", "binary", "reply", write.label, write.data, reply_to=reply_to)
         if write.hold:
             write.hold.reached = True
-            self._note("model", "holds the reply", reply_to=reply_to)
+            self._note("model", HOLDS, reply_to=reply_to)
             with write.hold.until_released():
                 await connection.watch()
 

@@ -5,12 +5,18 @@ from __future__ import annotations
 import itertools
 from collections.abc import Sequence
 
+_SWITCHES = ("--safe", "--host-gate", "--resume", "--continue", "--fork-session")
+
 
 class CommandLine:
     """The arguments of one launch, without the program's name."""
 
     def __init__(self, args: Sequence[str]) -> None:
         self._args = list(itertools.takewhile(lambda arg: arg != "--", args))
+        last, before = [*reversed(args), "", ""][:2]
+        plain = not last.startswith("-") and ("=" in before or before in _SWITCHES or not before.startswith("-"))
+        self.task = last if plain or before == "--" else None
+        """The task of a run, if it is plainly the last argument."""
         words = [arg for arg in self._args if not arg.startswith("-")]
         asks_for_help = self.has("--help") or self.has("-h")
         self.command = words[2] if words[:2] == ["cli", "agent"] and words[2:] and not asks_for_help else None

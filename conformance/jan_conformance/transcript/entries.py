@@ -48,6 +48,10 @@ LINES: frozenset[Kind] = frozenset({"frame", "unreadable"})
 EXIT_AFTER_EOF = "the process to end once its stdin is closed"
 CLIENT_CLOSES = "the client to close the runtime"
 """Awaited in vain if a program has exited, and left a process with its stdin open and no signal."""
+HOLDS, PEER_CLOSED = "holds the reply", "closed the connection before the end of the reply"
+"""Notes on a reply of the model's."""
+STORE_OPENED = "opened the project's store"
+"""A note that a case may since have changed any saved session."""
 
 
 @dataclass(frozen=True, slots=True)
