@@ -56,7 +56,7 @@ async def test_a_signal_ends_a_run(explore: Explorer) -> None:
     "PROCESS-006",
     "PROCESS-002",
     "PROCESS-008",
-    needs=[*RUN, "SJ-STOP-004", "SJ-STOP-005", "SJ-STOP-006"],
+    needs=[*RUN, "SJ-INPUT-003", "SJ-STOP-004", "SJ-STOP-005", "SJ-STOP-006"],
     generated=True,
     heavy=True,
 )

@@ -58,7 +58,7 @@ async def test_the_rpc_process_leaves_no_child_in_mid_call(jan: Lab, ending: str
 
 
 @requirement("PROCESS-003", needs=["SJ-STOP-001", "SJ-STOP-007", "SJ-RESULT-002"], heavy=True)
-@pytest.mark.parametrize("ending", ["answer", "abort"])
+@pytest.mark.parametrize("ending", ["answer", "abort", "signal"])
 async def test_a_run_leaves_no_child(jan: Lab, ending: str) -> None:
     add_mcp_server(jan).touch()
     run, held = await Run.park(jan, then=[call("read", {"path": "absent.txt"})])
@@ -68,12 +68,15 @@ async def test_a_run_leaves_no_child(jan: Lab, ending: str) -> None:
         jan.model.clear()
 
     held.release()
-    if ending == "abort":
+    if ending != "answer":
         await server_is_called(jan, run, mark)
+    if ending == "signal":
+        run.process.send_signal(signal.SIGTERM)
+    elif ending == "abort":
         with jan.checking("SJ-STOP-001"):
             await run.abort()
 
-    await departure.wait("SJ-STOP-007")
+    await departure.wait("PROCESS-001" if ending == "signal" else "SJ-STOP-007")
 
 
 @requirement("PROCESS-004", needs="RPC-TURN-007", heavy=True)

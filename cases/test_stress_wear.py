@@ -5,7 +5,7 @@ import functools
 from collections.abc import Sequence
 from typing import Any
 
-from jan_conformance.api import CHAT, Lab, Rpc, Run, Session, call, requirement, user
+from jan_conformance.api import CHAT, Lab, Rpc, Run, Session, call, image, requirement, stream_error, user
 from jan_conformance.protocol.stories import HOST_TOOLS, STORIES, Moment, Story, distinct_moments
 from jan_conformance.protocol.story_player import TurnPlayer
 from jan_conformance.protocol.wear import Wear
@@ -37,7 +37,20 @@ def parked(moments: Sequence[Moment]) -> list[Moment]:
     return [moment for moment in moments if not (moment.racing or moment.idle)]
 
 
-async def everything_once(lasting: Session) -> None:
+async def rough_turn(session: Session) -> None:
+    """A steer, a denied call, a call that fails with an image, and a stream that breaks."""
+    model = session.rpc.lab.model
+    model.clear()
+    model.reply(call("move"), call("look"))
+    model.reply("Half a", stream_error("it broke"))
+    turn = await session.start_turn()
+    prompt = await turn.prompt()
+    await session.request("turn/steer", input="Go left.")
+    await prompt.decide("deny")
+    await turn.serve([image().part], isError=True)
+
+
+async def everything_once(lasting: Session, changing: Session) -> None:
     """Turns that end in each way, each change of a session, refusals, and a session with an MCP server."""
     rpc = lasting.rpc
     for moment in parked(distinct_moments()):
@@ -45,9 +58,10 @@ async def everything_once(lasting: Session) -> None:
     for story in STORIES.values():
         if story.name != "retry":  # It would wait, and the interrupted one has had its failed attempt.
             await play(rpc, story, ephemeral=False)
+    await rough_turn(lasting)
     await lasting.run_turn()
-    await lasting.call("session/tools/set", tools=HOST_TOOLS)
-    await lasting.call("session/model/set", model=CHAT.model)
+    await changing.call("session/tools/set", tools=HOST_TOOLS)
+    await changing.call("session/model/set", model=CHAT.model)
     fork = await lasting.fork()
     await fork.call("session/reset")
     await fork.call("session/archive")
@@ -71,9 +85,11 @@ async def count_over_dozens_of_turns(jan: Lab, wear: Wear) -> None:
 
 @requirement("WEAR-001", "WEAR-002", needs=RPC, heavy=True)
 async def test_turns_and_sessions_leave_nothing_open(rpc: Rpc, jan: Lab) -> None:
-    lasting = await rpc.start_session(ephemeral=False)
+    lasting = await rpc.start_session(tools=HOST_TOOLS, ephemeral=False)
 
-    wear = Wear(jan, rpc.process, functools.partial(everything_once, lasting), "RPC-TURN-007")
+    wear = Wear(
+        jan, rpc.process, functools.partial(everything_once, lasting, await rpc.start_session()), "RPC-TURN-007"
+    )
 
     await count_over_dozens_of_turns(jan, wear)
 
@@ -87,7 +103,7 @@ async def test_the_steps_of_a_run_leave_nothing_open(jan: Lab) -> None:
     async def steps() -> None:
         nonlocal pending
         for name in ("write", "read", "move", "look"):
-            jan.model.reply(call(name, {"path": "note.txt", "content": "a note"}))
+            jan.model.reply(call(name, {"path": "note.txt", "content": f"note {len(jan.model.requests)}"}))
         await run.deliver(user("And again."))
         await run.refusals_of(b"junk")
         pending.respond()

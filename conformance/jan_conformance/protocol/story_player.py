@@ -119,7 +119,7 @@ class StoryPlayer(abc.ABC):
         elif point.wait == "prompt":
             self._answer = await self._allowance()
         elif point.wait == "call":
-            self._answer = await self._result(f"Result {self.point}.".ljust(self.story.result_size, "x"))
+            self._answer = await self._result(f"Result {self.point}." + " one" * (self.story.result_size // 4))
         else:
             await self.started.ended()
 
@@ -134,7 +134,8 @@ class StoryPlayer(abc.ABC):
         if reply.act == "text":
             return [*held("model"), "Well. ", *held("text"), ANSWER]
         if reply.act == "calls":
-            calls = (call(name, {"path": self.file.name, "content": f"{n}"}) for n, name in enumerate(reply.tools))
+            path = self.file.name
+            calls = (call(name, {"path": path, "content": f"{index}.{n}"}) for n, name in enumerate(reply.tools))
             return [*held("model"), *calls, *held("arguments")]
         if reply.act == "overflow":
             self.lab.model.side_reply = (*held("summary"), f"The user said: {self.input}")
@@ -145,6 +146,10 @@ class StoryPlayer(abc.ABC):
             "refusal": http_error("refused"),
         }
         return [*held("model"), endings[reply.act]]
+
+    @abc.abstractmethod
+    def bad_line(self) -> Json:
+        """A line that is refused and changes nothing. It gives the binary cause to write, and perhaps to log."""
 
     @abc.abstractmethod
     def _start(self) -> list[Json]:
@@ -171,6 +176,9 @@ class TurnPlayer(StoryPlayer):
         super().__init__(session.rpc.lab, story, long_retry=long_retry)
         self.session, self.rpc, self.process = session, session.rpc, session.rpc.process
 
+    def bad_line(self) -> Json:
+        return self.rpc.frame("session/resume", {"sessionId": "unknown"})
+
     def frame(self, method: str, **params: str) -> Json:
         """A request about the session, not yet sent."""
         return self.rpc.frame(method, {"sessionId": self.session.id, **params})
@@ -195,6 +203,9 @@ class RunPlayer(StoryPlayer):
     """On a stream-json run, which it launches. The lab must be configured."""
 
     started: Run
+
+    def bad_line(self) -> Json:
+        return {"type": "unknown"}
 
     def _start(self) -> list[Json]:
         self.started = Run(self.lab, "--safe", tools=HOST_TOOLS, task=self.input)

@@ -9,6 +9,7 @@ from jan_conformance.harness.lab import Lab
 from jan_conformance.harness.outcomes import Mismatch, NotSeen
 from jan_conformance.process import usage
 from jan_conformance.process.child import Process
+from jan_conformance.protocol.aftermath import expect_idle
 from jan_conformance.transcript.framing import MIB
 
 Resource = Literal["descriptors", "threads", "memory"]
@@ -41,7 +42,7 @@ class Wear:
                 await self._work()
             except Mismatch as stopped:
                 self._blame(stopped)
-            await usage.is_busy(self._process.pid, self._lab.worker.deadlines.seconds())
+            await expect_idle(self._lab, self._process)
             self.samples.append(usage.measure(self._process.pid))
 
     def _blame(self, stopped: Mismatch) -> NoReturn:

@@ -17,7 +17,7 @@ from jan_conformance.generate.moments.disturbance import (
 from jan_conformance.generate.property import PropertyRun
 from jan_conformance.protocol.aftermath import Departure, expect_idle
 from jan_conformance.protocol.stories import STORIES, Moment
-from jan_conformance.protocol.story_player import StoryPlayer, TurnPlayer
+from jan_conformance.protocol.story_player import StoryPlayer
 from jan_conformance.protocol.turn import Turn
 
 
@@ -32,7 +32,7 @@ async def _signal(how: signal.Signals, run: PropertyRun, player: StoryPlayer, mo
 async def _close_stderr(run: PropertyRun, player: StoryPlayer, moments: Sequence[Moment]) -> None:
     """The turn goes on, and the process must be idle in each further state."""
     await player.process.close_pipe("stderr")
-    player.send()
+    player.send(player.bad_line())
     for moment in player.story.moments:
         if moment.point >= player.point and not moment.racing and moment in DISTINCT:
             await player.reach(moment)
@@ -50,7 +50,7 @@ async def _close_stdout(run: PropertyRun, player: StoryPlayer, moments: Sequence
     await process.close_pipe("stdout")
     if not alone:
         await process.close_pipe("stderr")
-    player.send(player.rpc.frame("session/list", {}) if isinstance(player, TurnPlayer) else {"type": "junk"})
+    player.send(player.bad_line())
     player.release()
     if alone:
         await expect_idle(run.lab, process)
