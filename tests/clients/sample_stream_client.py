@@ -28,7 +28,7 @@ class Client:
             stdout=subprocess.PIPE,
             stderr=subprocess.PIPE if "never-drains-stderr" in ON else None,
         )
-        if "closes-stdin-at-once" in ON:
+        if ON & {"closes-stdin-at-once", "reads-only"}:
             self.jan.stdin.close()
 
     def send(self, **record):

@@ -11,7 +11,7 @@ from jan_conformance.clients.observation import Observation, Transport
 from jan_conformance.provider import Call, Model, call
 
 
-class Setup(Protocol):
+class ScenarioSetup(Protocol):
     """One scenario's model and runtime."""
 
     model: Model
@@ -23,7 +23,7 @@ class Setup(Protocol):
         """How the driver ended in one of the scenario's `controls`."""
 
 
-Story = Callable[[Setup], Awaitable[None]]
+Story = Callable[[ScenarioSetup], Awaitable[None]]
 
 
 @dataclass(frozen=True, eq=False)

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from jan_conformance.clients.observation import Avoided, Unmet
-from jan_conformance.clients.scenario import Setup, probe, scenario
+from jan_conformance.clients.scenario import ScenarioSetup, probe, scenario
 from jan_conformance.clients.scenarios.opening import busy_once, refused_session
 from jan_conformance.protocol.delegation import Child, dispatch
 from jan_conformance.provider import Call, call
@@ -20,7 +20,7 @@ def _write() -> Call:
 
 
 @scenario(rpc="CALL-001 CALL-002 CALL-003", stream="STREAM-006 STREAM-002 STREAM-003 STREAM-004 STREAM-005")
-async def echo(setup: Setup) -> None:
+async def echo(setup: ScenarioSetup) -> None:
     texts = ["the first call", 'a "second"\ncall, with a \\ in it']
     for text in texts:
         setup.model.reply(probe("echo", text))
@@ -32,7 +32,7 @@ async def echo(setup: Setup) -> None:
 
 
 @scenario(rpc="CALL-004", stream="STREAM-006 STREAM-003", needs=(echo,))
-async def failing_handler(setup: Setup) -> None:
+async def failing_handler(setup: ScenarioSetup) -> None:
     """No rule asks a stream-json client to flag the failure."""
     setup.model.reply(probe("fail", "the handler broke"))
     seen = await setup.run()
@@ -42,7 +42,7 @@ async def failing_handler(setup: Setup) -> None:
 
 
 @scenario(rpc="CALL-005", needs=(echo, failing_handler))
-async def undeclared_tool(setup: Setup) -> None:
+async def undeclared_tool(setup: ScenarioSetup) -> None:
     setup.model.reply(probe("echo", "for another tool"))
     seen = await setup.run("undeclared_tool")
 
@@ -51,7 +51,7 @@ async def undeclared_tool(setup: Setup) -> None:
 
 
 @scenario(rpc="CALL-006", stream="STREAM-006", needs=(echo,))
-async def calls_together(setup: Setup) -> None:
+async def calls_together(setup: ScenarioSetup) -> None:
     child = Child(setup.model)
     child.reply(probe("echo", "from a subagent"))
     setup.model.reply(dispatch(child))
@@ -64,7 +64,7 @@ async def calls_together(setup: Setup) -> None:
 
 
 @scenario(rpc="REQUEST-003", stream="STREAM-004", needs=(echo,))
-async def image(setup: Setup) -> None:
+async def image(setup: ScenarioSetup) -> None:
     setup.model.reply(probe("image", _PNG))
     seen = await setup.run()
 
@@ -74,7 +74,7 @@ async def image(setup: Setup) -> None:
 
 
 @scenario(rpc="CALL-007", needs=(echo, failing_handler, image, *_REFUSALS))
-async def refused_answer(setup: Setup) -> None:
+async def refused_answer(setup: ScenarioSetup) -> None:
     """The answer is valid, so the client cannot know beforehand."""
     setup.model.reply(probe("image", _PNG))
     seen = await setup.run("refuse_first_answer")
@@ -87,7 +87,7 @@ async def refused_answer(setup: Setup) -> None:
 
 
 @scenario(rpc="CALL-008", needs=(echo, failing_handler, image, *_REFUSALS), ignores="REQUEST-003")
-async def missing_image(setup: Setup) -> None:
+async def missing_image(setup: ScenarioSetup) -> None:
     """A client may read the path as a file, check it as a URL, or leave it to the runtime to refuse."""
     path = "/no/such/folder/picture.png"
     setup.model.reply(probe("image", path))
@@ -104,7 +104,7 @@ async def missing_image(setup: Setup) -> None:
 
 
 @scenario(rpc="CALL-011", stream="STREAM-013", needs=(echo, "CALL-003", *_REFUSALS))
-async def answer_crosses_cancellation(setup: Setup) -> None:
+async def answer_crosses_cancellation(setup: ScenarioSetup) -> None:
     """The turn goes on, so that how a client takes an interrupt has no part in this."""
     setup.model.reply(probe("echo", "too late"))
     seen = await setup.run("withdraw_on_answer")
@@ -115,7 +115,7 @@ async def answer_crosses_cancellation(setup: Setup) -> None:
 
 
 @scenario(rpc="PERMISSION-001 PERMISSION-002", stream="STREAM-012")
-async def prompts(setup: Setup) -> None:
+async def prompts(setup: ScenarioSetup) -> None:
     setup.model.reply(_write())
     setup.model.reply(_write())
     seen = await setup.run("builtins_that_prompt")
@@ -125,7 +125,7 @@ async def prompts(setup: Setup) -> None:
 
 
 @scenario(rpc="PERMISSION-003", stream="STREAM-012", needs=(prompts,), ignores="PERMISSION-001")
-async def subagent_prompt(setup: Setup) -> None:
+async def subagent_prompt(setup: ScenarioSetup) -> None:
     child = Child(setup.model)
     child.reply(_write())
     setup.model.reply(dispatch(child))

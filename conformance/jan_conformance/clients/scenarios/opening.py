@@ -5,7 +5,7 @@ from __future__ import annotations
 from jan_conformance import text
 from jan_conformance.clients.driver import DriverError
 from jan_conformance.clients.observation import Observation, Unmet
-from jan_conformance.clients.scenario import Setup, scenario
+from jan_conformance.clients.scenario import ScenarioSetup, scenario
 from jan_conformance.monitor.base import brief
 from jan_conformance.spec.command_line import CommandLine
 
@@ -18,7 +18,7 @@ _OUTCOME_LINE = '{"outcome": "completed", "text": "Hello, world", "error": null}
     "REQUEST-001 REQUEST-002 REQUEST-004 REQUEST-005 REQUEST-006 TURN-005 PROCESS-005",
     stream="STREAM-011 STREAM-001",
 )
-async def plain_turn(setup: Setup) -> None:
+async def plain_turn(setup: ScenarioSetup) -> None:
     """It runs first and alone: it shows the transport, and whether the driver keeps its contract."""
     setup.model.reply("Hello, ", "world")
     seen = await setup.run("slow_handshake")
@@ -30,7 +30,7 @@ async def plain_turn(setup: Setup) -> None:
     seen.expect_outcome("completed")
 
 
-def _driver_flaw(seen: Observation, setup: Setup) -> str | None:
+def _driver_flaw(seen: Observation, setup: ScenarioSetup) -> str | None:
     if not seen.end.outcome:
         last = f"its last line is {text.line(seen.end.last_line, 200)}" if seen.end.last_line else "it printed nothing"
         return f"a plain turn gave {seen.end}, and {last}; expected {_OUTCOME_LINE}"
@@ -44,21 +44,21 @@ def _driver_flaw(seen: Observation, setup: Setup) -> str | None:
 
 
 @scenario(rpc="REQUEST-007")
-async def refused_session(setup: Setup) -> None:
+async def refused_session(setup: ScenarioSetup) -> None:
     seen = await setup.run("refused_session")
 
     seen.expect_outcome("failed", "error")
 
 
 @scenario(rpc="REQUEST-007")
-async def busy_once(setup: Setup) -> None:
+async def busy_once(setup: ScenarioSetup) -> None:
     seen = await setup.run("busy_once")
 
     seen.expect_outcome(*(["completed"] if seen.turn_ends() else ["failed", "error"]))
 
 
 @scenario(rpc="HANDSHAKE-004", stream="STREAM-009", needs=("HANDSHAKE-002",), breaks="RPC-HANDSHAKE-005 SJ-INIT-003")
-async def other_protocol_version(setup: Setup) -> None:
+async def other_protocol_version(setup: ScenarioSetup) -> None:
     """A stream-json client may fall back in any way."""
     seen = await setup.run("protocol_version_2")
 
@@ -66,21 +66,21 @@ async def other_protocol_version(setup: Setup) -> None:
 
 
 @scenario(rpc="HANDSHAKE-005", needs=("HANDSHAKE-002", refused_session, busy_once))
-async def refused_handshake(setup: Setup) -> None:
+async def refused_handshake(setup: ScenarioSetup) -> None:
     seen = await setup.run("refused_handshake")
 
     seen.expect_outcome("failed", "error")
 
 
 @scenario(rpc="HANDSHAKE-006")
-async def no_content_limits(setup: Setup) -> None:
+async def no_content_limits(setup: ScenarioSetup) -> None:
     seen = await setup.run("no_content_limits")
 
     seen.expect_completed()
 
 
 @scenario(rpc="HANDSHAKE-007", ignores="REQUEST-004", slow=True)
-async def silent_handshake(setup: Setup) -> None:
+async def silent_handshake(setup: ScenarioSetup) -> None:
     seen = await setup.run("no_replies")
 
     seen.expect_outcome("failed", "error")

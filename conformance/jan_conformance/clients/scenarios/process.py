@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from jan_conformance.clients.observation import Observation, Unmet
-from jan_conformance.clients.scenario import Setup, probe, scenario
+from jan_conformance.clients.scenario import ScenarioSetup, probe, scenario
 from jan_conformance.clients.scenarios.calls import echo
 from jan_conformance.clients.scenarios.reading import stderr_flood
 
@@ -16,12 +16,12 @@ def _expect_failure(seen: Observation) -> None:
 
 
 @scenario(rpc="PROCESS-001 PROCESS-008", breaks="RPC-ERROR-006")
-async def exit_on_turn_start(setup: Setup) -> None:
+async def exit_on_turn_start(setup: ScenarioSetup) -> None:
     _expect_failure(await setup.run("exit_on_turn_start"))
 
 
 @scenario(rpc="PROCESS-002 PROCESS-008", breaks="RPC-TURN-006")
-async def exit_in_turn(setup: Setup) -> None:
+async def exit_in_turn(setup: ScenarioSetup) -> None:
     _expect_failure(await setup.run("exit_in_turn"))
 
 
@@ -29,19 +29,19 @@ _DEATHS = (exit_on_turn_start, exit_in_turn)
 
 
 @scenario(rpc="PROCESS-002 PROCESS-008", breaks="RPC-TURN-006 RPC-FRAMING-001")
-async def exit_in_line(setup: Setup) -> None:
+async def exit_in_line(setup: ScenarioSetup) -> None:
     _expect_failure(await setup.run("exit_in_line"))
 
 
 @scenario(rpc="PROCESS-003 PROCESS-008", needs=(*_DEATHS, echo), breaks="RPC-TURN-006")
-async def write_to_closed_stdin(setup: Setup) -> None:
+async def write_to_closed_stdin(setup: ScenarioSetup) -> None:
     setup.model.reply(probe("echo", "nobody reads this"))
 
     _expect_failure(await setup.run("exit_after_closing_stdin"))
 
 
 @scenario(rpc="PROCESS-004", needs=(*_DEATHS, stderr_flood), breaks="RPC-TURN-006")
-async def exit_with_stderr(setup: Setup) -> None:
+async def exit_with_stderr(setup: ScenarioSetup) -> None:
     seen = await setup.run("exit_with_stderr")
 
     if _COMPLAINT not in seen.end.error + seen.end.stderr:
@@ -49,7 +49,7 @@ async def exit_with_stderr(setup: Setup) -> None:
 
 
 @scenario(rpc="PROCESS-007", needs=_DEATHS, controls="plain_turn", breaks="RPC-TURN-006")
-async def exit_leaving_a_child(setup: Setup) -> None:
+async def exit_leaving_a_child(setup: ScenarioSetup) -> None:
     seen = await setup.run("exit_leaving_a_child")
 
     _expect_failure(seen)
@@ -58,7 +58,7 @@ async def exit_leaving_a_child(setup: Setup) -> None:
 
 
 @scenario(rpc="PROCESS-006", needs=("PROCESS-005",), ignores="PROCESS-005")
-async def runtime_ignores_eof(setup: Setup) -> None:
+async def runtime_ignores_eof(setup: ScenarioSetup) -> None:
     seen = await setup.run("ignore_eof")
 
     if seen.end.left_running:

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from jan_conformance.clients.observation import Observation, Unmet
-from jan_conformance.clients.scenario import Setup, probe, scenario
+from jan_conformance.clients.scenario import ScenarioSetup, probe, scenario
 from jan_conformance.clients.scenarios.calls import calls_together, echo
 
 _WIDE = "naïve € 世界 🙂 end"
@@ -18,7 +18,7 @@ _ASCII_LOCALE = {
 }
 
 
-async def _echo_and_say(setup: Setup, text: str, *changes: str) -> None:
+async def _echo_and_say(setup: ScenarioSetup, text: str, *changes: str) -> None:
     setup.model.reply(probe("echo", text))
     setup.model.reply(text)
     seen = await setup.run(*changes)
@@ -28,18 +28,18 @@ async def _echo_and_say(setup: Setup, text: str, *changes: str) -> None:
         seen.expect_echo(text)
 
 
-async def _say(setup: Setup, change: str) -> Observation:
+async def _say(setup: ScenarioSetup, change: str) -> Observation:
     setup.model.reply("All ", "of this")
     return await setup.run(change)
 
 
 @scenario(rpc="READ-007", needs=(echo,))
-async def wide_characters(setup: Setup) -> None:
+async def wide_characters(setup: ScenarioSetup) -> None:
     await _echo_and_say(setup, _WIDE)
 
 
 @scenario(rpc="READ-007", needs=(echo, wide_characters), ignores="FRAMING-001 FRAMING-004")
-async def ascii_locale(setup: Setup) -> None:
+async def ascii_locale(setup: ScenarioSetup) -> None:
     """The model's own text is ASCII, so that the driver can print it."""
     setup.model.reply(probe("echo", _WIDE))
     seen = await setup.run(env=_ASCII_LOCALE)
@@ -49,22 +49,22 @@ async def ascii_locale(setup: Setup) -> None:
 
 
 @scenario(rpc="READ-001", stream="READ-001", needs=(echo, wide_characters), ignores="FRAMING-004")
-async def small_writes(setup: Setup) -> None:
+async def small_writes(setup: ScenarioSetup) -> None:
     await _echo_and_say(setup, _WIDE, "small_writes")
 
 
 @scenario(rpc="READ-002", stream="READ-002", needs=(echo, wide_characters))
-async def line_separators(setup: Setup) -> None:
+async def line_separators(setup: ScenarioSetup) -> None:
     await _echo_and_say(setup, _SEPARATORS)
 
 
 @scenario(rpc="READ-003", stream="READ-003", needs=(small_writes,))
-async def long_line(setup: Setup) -> None:
+async def long_line(setup: ScenarioSetup) -> None:
     (await _say(setup, "long_transcript")).expect_completed()
 
 
 @scenario(rpc="CALL-006", stream="STREAM-006", needs=(echo, calls_together, small_writes, long_line))
-async def long_answers(setup: Setup) -> None:
+async def long_answers(setup: ScenarioSetup) -> None:
     """Each is more than a pipe takes at once, so a write that is cut short or mixed with another shows."""
     texts = [letter * 100_000 for letter in "ab"]
     setup.model.reply(*(probe("echo", text) for text in texts))
@@ -76,17 +76,17 @@ async def long_answers(setup: Setup) -> None:
 
 
 @scenario(rpc="READ-004", stream="STREAM-007", needs=(echo,), breaks="RPC-SCHEMA-003 SCHEMA-005")
-async def unknown_parts(setup: Setup) -> None:
+async def unknown_parts(setup: ScenarioSetup) -> None:
     await _echo_and_say(setup, "as before", "unknown_parts")
 
 
 @scenario(stream="STREAM-008", needs=(echo,), breaks="SJ-INIT-007 SCHEMA-005")
-async def minimal_init(setup: Setup) -> None:
+async def minimal_init(setup: ScenarioSetup) -> None:
     await _echo_and_say(setup, "as before", "minimal_init")
 
 
 @scenario(rpc="READ-005", needs=(small_writes,))
-async def token_flood(setup: Setup) -> None:
+async def token_flood(setup: ScenarioSetup) -> None:
     setup.model.reply("end")
     seen = await setup.run("token_flood")
 
@@ -94,17 +94,17 @@ async def token_flood(setup: Setup) -> None:
 
 
 @scenario(rpc="READ-006", stream="READ-006")
-async def stderr_flood(setup: Setup) -> None:
+async def stderr_flood(setup: ScenarioSetup) -> None:
     (await _say(setup, "stderr_flood")).expect_completed()
 
 
 @scenario(rpc="READ-008", needs=(stderr_flood,))
-async def stderr_in_latin1(setup: Setup) -> None:
+async def stderr_in_latin1(setup: ScenarioSetup) -> None:
     (await _say(setup, "stderr_in_latin1")).expect_completed()
 
 
 @scenario(rpc="READ-009", needs=(echo,), breaks="RPC-FRAMING-017")
-async def null_error_with_nothing_pending(setup: Setup) -> None:
+async def null_error_with_nothing_pending(setup: ScenarioSetup) -> None:
     """A client may ignore an error with `id: null`, or give the whole channel up."""
     setup.model.reply(probe("echo", "still there"))
     seen = await setup.run("null_error_with_nothing_pending")
@@ -113,7 +113,7 @@ async def null_error_with_nothing_pending(setup: Setup) -> None:
 
 
 @scenario(rpc="READ-009", controls="null_error_with_nothing_pending", ignores="TURN-005", breaks="RPC-FRAMING-017")
-async def null_error_before_reply(setup: Setup) -> None:
+async def null_error_before_reply(setup: ScenarioSetup) -> None:
     """One that fails only when a request is open has taken the error for that request's."""
     seen = await setup.run("null_error_before_reply")
     ignores_it = (await setup.end_of("null_error_with_nothing_pending")).outcome == "completed"
@@ -122,7 +122,7 @@ async def null_error_before_reply(setup: Setup) -> None:
 
 
 @scenario(rpc="READ-009", breaks="RPC-FRAMING-017")
-async def stray_result(setup: Setup) -> None:
+async def stray_result(setup: ScenarioSetup) -> None:
     seen = await setup.run("stray_result_before_reply")
 
     for request in seen.entries:

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from jan_conformance.clients.observation import Avoided, Observation, Unmet
-from jan_conformance.clients.scenario import Setup, probe, scenario
+from jan_conformance.clients.scenario import ScenarioSetup, probe, scenario
 from jan_conformance.clients.scenarios.calls import answer_crosses_cancellation, echo
 from jan_conformance.clients.scenarios.reading import small_writes, stderr_flood, token_flood
 from jan_conformance.provider import stream_error
@@ -22,7 +22,7 @@ def _expect_failure(seen: Observation, message: str) -> None:
 
 
 @scenario(rpc="TURN-002 PROCESS-008")
-async def provider_failure(setup: Setup) -> None:
+async def provider_failure(setup: ScenarioSetup) -> None:
     setup.model.reply("So far", stream_error(_COMPLAINT))
     seen = await setup.run()
 
@@ -34,7 +34,7 @@ async def provider_failure(setup: Setup) -> None:
 
 
 @scenario(rpc="TURN-001")
-async def failed_save(setup: Setup) -> None:
+async def failed_save(setup: ScenarioSetup) -> None:
     """`item/done` comes, and then the turn ends in error."""
     seen = await setup.run("failed_save")
 
@@ -43,7 +43,7 @@ async def failed_save(setup: Setup) -> None:
 
 
 @scenario(rpc="TURN-001")
-async def overload(setup: Setup) -> None:
+async def overload(setup: ScenarioSetup) -> None:
     """The turn ends in error, with neither `item/done` nor `item/error`."""
     seen = await setup.run("overload")
 
@@ -52,21 +52,21 @@ async def overload(setup: Setup) -> None:
 
 
 @scenario(rpc="TURN-001", breaks="RPC-SHUTDOWN-002")
-async def exit_status_after_turn(setup: Setup) -> None:
+async def exit_status_after_turn(setup: ScenarioSetup) -> None:
     seen = await setup.run("exit_status_1")
 
     seen.expect_completed()
 
 
 @scenario(rpc="TURN-003")
-async def whole_turn_in_one_read(setup: Setup) -> None:
+async def whole_turn_in_one_read(setup: ScenarioSetup) -> None:
     seen = await setup.run("whole_turn_in_one_write")
 
     seen.expect_completed()
 
 
 @scenario(rpc="READ-005", needs=(echo, small_writes, token_flood, failed_save), breaks="RPC-INTERRUPT-002")
-async def output_while_handler_waits(setup: Setup) -> None:
+async def output_while_handler_waits(setup: ScenarioSetup) -> None:
     """Only `stop` can hold a handler. Its reply comes first, so that the order of an interrupt has no part in this."""
     setup.model.reply(probe("stop", "wait"))
     seen = await setup.run("flood_before_interrupt_reply")
@@ -80,7 +80,7 @@ async def output_while_handler_waits(setup: Setup) -> None:
     rpc="TURN-004",
     needs=(echo, provider_failure, failed_save, answer_crosses_cancellation, output_while_handler_waits),
 )
-async def interrupt(setup: Setup) -> None:
+async def interrupt(setup: ScenarioSetup) -> None:
     setup.model.reply("Some text", probe("stop", "now"))
     seen = await setup.run("token_before_interrupt")
 
@@ -91,7 +91,7 @@ async def interrupt(setup: Setup) -> None:
 
 
 @scenario(rpc="CALL-009", needs=(echo, output_while_handler_waits), breaks="RPC-INTERRUPT-002")
-async def withdrawn_call(setup: Setup) -> None:
+async def withdrawn_call(setup: ScenarioSetup) -> None:
     setup.model.reply(probe("stop", "wait"))
     seen = await setup.run("slow_interrupt")
 
@@ -103,7 +103,7 @@ async def withdrawn_call(setup: Setup) -> None:
 
 
 @scenario(stream="STREAM-011", needs=(stderr_flood,))
-async def failed_run(setup: Setup) -> None:
+async def failed_run(setup: ScenarioSetup) -> None:
     setup.model.reply("So far", stream_error(_COMPLAINT))
     seen = await setup.run()
 
@@ -111,14 +111,14 @@ async def failed_run(setup: Setup) -> None:
 
 
 @scenario(stream="STREAM-011", breaks="SJ-RESULT-001")
-async def no_result(setup: Setup) -> None:
+async def no_result(setup: ScenarioSetup) -> None:
     seen = await setup.run("exit_before_result")
 
     seen.expect_outcome("failed", "error")
 
 
 @scenario(stream="STREAM-011", needs=(echo, answer_crosses_cancellation))
-async def abort(setup: Setup) -> None:
+async def abort(setup: ScenarioSetup) -> None:
     setup.model.reply(probe("stop", "now"))
     seen = await setup.run()
 
@@ -127,7 +127,7 @@ async def abort(setup: Setup) -> None:
 
 
 @scenario(stream="STREAM-010", needs=(stderr_flood,))
-async def failed_setup(setup: Setup) -> None:
+async def failed_setup(setup: ScenarioSetup) -> None:
     seen = await setup.run("failed_setup")
 
     _expect_failure(seen, "no model is configured")
