@@ -256,6 +256,8 @@ class Client:
             return
         if kind not in KNOWN_EVENTS and "refuses-unknown-events" in ON:
             raise ValueError(f"unknown event {kind}")
+        if kind == "step" and "gives-up-in-every-turn" in ON:
+            raise ValueError("no turn goes well")
         if kind == "token" and not ("keeps-1000-events" in ON and len(self.tokens) >= 1000):
             self.tokens.append(event["text"])
         if kind == "done" and ON & {"ends-at-done", "waits-for-done"}:

@@ -89,6 +89,7 @@ HANDSHAKE-003   initialized-with-id           plain_turn
 REQUEST-004     same-id-for-answers           calls_together
 REQUEST-006     unknown-tool-key              plain_turn
 TURN-001        always-completes              failed_save
+TURN-001        gives-up-in-every-turn        plain_turn
 TURN-001        hides-errors                  failed_save
 TURN-001        needs-error-event             overload
 TURN-001        trusts-exit-status            exit_status_after_turn
@@ -98,6 +99,7 @@ TURN-004        interrupt-completes           interrupt
 CALL-011        repeats-on-not-pending        answer_crosses_cancellation
 PERMISSION-002  decides-twice                 prompts
 PERMISSION-002  unknown-decision              prompts
+PROCESS-005     no-close-after-errors         overload
 PROCESS-006     never-kills                   runtime_ignores_eof
 """
 MORE_STREAM_FAULTS = """

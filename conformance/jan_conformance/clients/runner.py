@@ -16,7 +16,7 @@ from jan_conformance.clients.observation import Transport
 from jan_conformance.clients.player import RECORDING_PREFIX, Player
 from jan_conformance.clients.scenario import Scenario
 from jan_conformance.clients.scenarios import SCENARIOS
-from jan_conformance.clients.scenarios.opening import WHOLE_TURN, plain_turn
+from jan_conformance.clients.scenarios.opening import A_TURN, plain_turn
 from jan_conformance.clients.selection import with_needs
 from jan_conformance.process.orphans import end_all
 from jan_conformance.process.sandbox import make_scratch, remove
@@ -82,7 +82,7 @@ class ClientRun:
             await play(plain_turn)
             self.transport = player.transport
             first = self._played.get(plain_turn)
-            if first and first.unmet and first.unmet.expected == WHOLE_TURN and not first.causes():
+            if first and first.unmet and first.unmet.expected == A_TURN and not first.causes():
                 self._refusal = DriverError(f"the driver ran no turn, and gave {first.unmet.got}", first.unmet.stderr)
             if first and not (first.unmet or first.error):
                 chosen = (scenario for scenario in SCENARIOS if scenario.case_id(self.transport) in self._selected)

@@ -9,7 +9,7 @@ from jan_conformance.clients.scenario import ScenarioSetup, scenario
 from jan_conformance.monitor.base import brief
 from jan_conformance.spec.command_line import CommandLine
 
-WHOLE_TURN = "a whole turn"
+A_TURN = "the start of a turn"
 _OUTCOME_LINE = '{"outcome": "completed", "text": "Hello, world", "error": null}'
 
 
@@ -23,8 +23,8 @@ async def plain_turn(setup: ScenarioSetup) -> None:
     setup.model.reply("Hello, ", "world")
     seen = await setup.run("slow_handshake")
 
-    if not seen.events("done"):
-        raise Unmet(WHOLE_TURN, seen.end)
+    if not seen.events("step"):
+        raise Unmet(A_TURN, seen.end)
     if flaw := _driver_flaw(seen, setup):
         raise DriverError(flaw, seen.end.stderr)
     seen.expect_outcome("completed")
@@ -38,7 +38,7 @@ def _driver_flaw(seen: Observation, setup: ScenarioSetup) -> str | None:
         return f"the driver printed the text {brief(seen.end.text)} for a plain turn; expected {_OUTCOME_LINE}"
     launches = [CommandLine(entry.value) for entry in seen.entries if entry.kind == "launch"]
     can_answer = any(command.is_rpc or command.reads_records for command in launches)
-    if can_answer and "host__probe" not in setup.model.last.tool_names:
+    if can_answer and any("host__probe" not in request.tool_names for request in setup.model.requests):
         return "the driver declared no host tool named probe"
     return None
 
