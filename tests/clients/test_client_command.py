@@ -40,7 +40,7 @@ def client(tmp_path, capsys):
     return run
 
 
-@pytest.fixture(scope="module", params=list(APPLIES))
+@pytest.fixture(scope="module", params=["rpc", pytest.param("stream-json", marks=pytest.mark.on_demand)])
 def correct(request, tmp_path_factory):
     place = Place(tmp_path_factory.mktemp("correct"))
     driver = sample(request.param, *FREE_CHOICES[request.param])

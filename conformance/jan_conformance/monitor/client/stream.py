@@ -35,7 +35,7 @@ class StreamClientMonitor(Monitor):
             self._launch(entry)
         elif entry.sender == "binary" and entry.kind == "frame":
             self._output(entry.value)
-        elif entry.sender == "client" and entry.kind in LINES and entry.raw.strip():
+        elif entry.sender == "client" and entry.kind in LINES and (entry.kind == "frame" or entry.raw.strip()):
             self._line(entry)
         elif entry.sender == "client" and entry.kind == "fragment":
             self._fits(entry)
