@@ -86,7 +86,7 @@ def test_the_manuals_example_passes_and_can_fail(place, scripts):
     passed_report = passed.report
 
     place.fake("hides_call_arguments")
-    narrowed = [*beside_the_suite[1:], "-k", "test_robot or test_basic[initialize]"]
+    narrowed = [*beside_the_suite[1:], "--", "-k", "test_robot or test_basic[initialize]"]
     failed = run(place, scripts / beside_the_suite[0], *narrowed)
     assert failed.status == 1, failed.output
     assert failed.with_status("fail") == {"RPC-CALL-001"}

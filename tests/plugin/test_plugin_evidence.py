@@ -174,6 +174,24 @@ def test_the_command_has_no_verdict_with_setup_only(place):
     assert (outcome.status, outcome.report["gate"]["passed"]) == (2, False)
 
 
+@pytest.mark.parametrize(
+    ("first_line", "args", "phrase"),
+    [
+        ("pytest.importorskip('absent')", [], "skipped as a whole"),
+        pytest.param("import absent", ["--continue-on-collection-errors"], "could not be collected", marks=on_demand),
+        pytest.param("import absent", ["-p", "xdist.plugin", "-n", "1"], "could not be collected", marks=on_demand),
+    ],
+)
+def test_a_file_of_cases_that_was_not_collected_leaves_no_verdict(place, first_line, args, phrase):
+    write(place, "test_a.py", first_line, failing("hidden"))
+    write(place, "test_b.py", passing("seen"))
+    place.env["JAN_BIN"] = str(place.fake("healthy"))
+
+    outcome = plain_pytest(place, *args)
+
+    assert (outcome.status, phrase in outcome.output) == (2, True), outcome.output
+
+
 @on_demand
 def test_python_without_assertions_is_refused(place):
     place.env["PYTHONOPTIMIZE"] = "1"

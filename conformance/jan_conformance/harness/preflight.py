@@ -224,7 +224,7 @@ def always_wrapped(launcher: Launcher) -> Launcher:
 
 async def _check_wrapper(launcher: Launcher, timeout: float) -> None:
     """A wrapper that fails, adds to stdout or moves the home folder would be taken for a fault of the binary's."""
-    what = f"Under --wrap {shlex.quote(shlex.join(launcher.wrapper))}, `config path`"
+    what = f"Under --wrap `{shlex.join(launcher.wrapper)}`, the binary's `config path`"
     async with open_supervisor(launcher) as supervisor:
         plain = await supervisor.run("config", "path", seconds=timeout)
         try:

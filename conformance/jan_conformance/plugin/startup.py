@@ -52,7 +52,8 @@ def _obstacle(error: Exception) -> Obstacle:
 class Startup:
     """Registers the plugins that this process needs."""
 
-    def __init__(self, session: pytest.Session) -> None:
+    def __init__(self, session: pytest.Session, uncollected: list[str]) -> None:
+        self._uncollected = uncollected
         self._config = config = session.config
         self.calls, self._selection, self._interrupts = Calls(), Selection(config), Interrupts()
         self._clean_up = contextlib.ExitStack()
@@ -148,6 +149,8 @@ class Startup:
         settings = self._read_settings()
         if self._controller:
             self._controller.settings = settings
+        if self._uncollected:
+            raise NoVerdict(self._uncollected[0])
         plan = self._selection.apply(settings, items)
         if self._only_lists:
             return

@@ -39,8 +39,9 @@ def build(
     requirements = with_excuses(judge_requirements(catalogue, results, run.kind), results, baseline)
     entries = Review(baseline, run, requirements, results).results()
     fatal = ("expired", "unmatched", "stale") if strict_baseline else ("expired", "unmatched")
+    unfinished = [*missing_evidence(run, requirements, results)]
     problems = [
-        *missing_evidence(run, requirements, results),
+        *unfinished,
         *requirement_problems(run, requirements, results, gate, baseline),
         *(Problem("baseline", entry.message) for entry in entries if entry.state in fatal),
         *(Problem("other-test", f"{name}, a test with no requirement, failed") for name in run.other_failures),
@@ -55,7 +56,8 @@ def build(
         scores["own"] = Score.of(
             rule for rule in judge_requirements(catalogue, own_cases) if rule.cases or rule.failed_in
         )
-    decided, gap = verdict(run, documented, suite_cases, [*missing_evidence(run, by_suite, suite_cases)])
+    unfinished_by_suite = [*missing_evidence(run, by_suite, suite_cases)] if unfinished else []
+    decided, gap = verdict(run, documented, suite_cases, unfinished_by_suite)
     return Report(
         verdict=decided,
         gate=Gate(gate, not problems, strict_baseline, baseline.path, problems),
