@@ -21,8 +21,8 @@ def test_combined_variants_pass_the_quick_profile(half, tmp_path):
     outcome = passing_run(tmp_path, HALVES[half], "--profile", "quick", "-n", "0")
 
     documented = [rule for rule in outcome.requirements.values() if rule["level"] == "documented"]
-    assert {rule.get("cause") for rule in documented} <= {None, "deselected", "optional", "untestable", "retired"}
-    assert sum(rule["status"] == "pass" for rule in documented) > 0.9 * len(documented)
+    assert {rule.get("cause") for rule in documented} <= {None, "optional", "untestable", "retired"}
+    assert outcome.report["verdict"] == "conformant"
 
 
 @pytest.mark.on_demand

@@ -10,6 +10,7 @@ import pytest
 
 from jan_conformance import text
 from jan_conformance.harness.outcomes import NoVerdict
+from jan_conformance.judge.basics import BASICS
 from jan_conformance.plugin import case_patterns, has_options, own_tools
 from jan_conformance.plugin.case_index import CaseIndex
 from jan_conformance.plugin.command_line import added_plugins
@@ -197,7 +198,10 @@ class Selection:
                     kept.add(item)
             elif rules - covered - (by_basics if mark.heavy else set()):
                 kept.add(item)
-                (by_basics if mark.basic else covered).update(rules)
+                if not mark.basic:
+                    covered |= rules
+                elif not BASICS[mark.basic].partial:  # A partial one can fail its rule, and never pass it.
+                    by_basics |= rules
         return kept
 
     def _in_order(self, items: list[pytest.Item], profile: str) -> list[pytest.Item]:
