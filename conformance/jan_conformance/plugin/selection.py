@@ -9,7 +9,6 @@ from pathlib import Path
 import pytest
 
 from jan_conformance import text
-from jan_conformance.harness.outcomes import NoVerdict
 from jan_conformance.judge.basics import BASICS
 from jan_conformance.plugin import case_patterns, has_options, own_tools
 from jan_conformance.plugin.case_index import CaseIndex
@@ -54,7 +53,6 @@ class Selection:
         self._config = config
         self._cases: dict[pytest.Item, Marked] = {}
         self._left_out: dict[pytest.Item, str] = {}
-        self._collection_error: str | None = None
         self._index: CaseIndex | None = None
         self._unimported: dict[str, list[CaseResult]] = {}
         """By file, the cases of those that hold no selected case."""
@@ -64,12 +62,14 @@ class Selection:
         if not _collects_whole_suite(self._config):
             return
         self._index = CaseIndex()
+        named: set[str] = set()
+        wanted: set[str] = set()
         if settings.replay or settings.failed is not None:
             option = "--replay" if settings.replay else "--failed"
-            named, wanted = {settings.replay["case"]} if settings.replay else {*(settings.failed or ())}, set()
+            named.update([settings.replay["case"]] if settings.replay else settings.failed or ())
         elif settings.only:
             every = [id_ for cases in self._index.files.values() for id_ in cases]
-            option, named, wanted = "--only", set(), set()
+            option = "--only"
             for pattern in settings.only:
                 with contextlib.suppress(UnknownRequirement):  # It may name a rule of the user's.
                     if case_patterns.names_cases(pattern):
@@ -90,10 +90,6 @@ class Selection:
         if mark := marked(item):
             self._cases[item] = mark
 
-    def pytest_collectreport(self, report: pytest.CollectReport) -> None:
-        if report.failed and not self._collection_error:
-            self._collection_error = f"{report.nodeid or 'The cases'} could not be collected:\n{report.longrepr}"
-
     def pytest_deselected(self, items: list[pytest.Item]) -> None:
         modules = (frame.f_globals.get("__name__", "") for frame, _ in traceback.walk_stack(None))
         if next(name for name in modules if not name.startswith(("pluggy", __name__))) in _USERS_FILTERS:
@@ -107,8 +103,6 @@ class Selection:
 
     def apply(self, settings: Settings, items: list[pytest.Item]) -> Plan:
         """Take the cases that the options leave out from `items`, and order the rest."""
-        if self._collection_error:
-            raise NoVerdict(self._collection_error)
         self._update_index()
         try:
             rules = catalogue().extended(rule for mark in self._cases.values() for rule in mark.requirements)
