@@ -7,22 +7,22 @@ DECLARING = ("RPC-TOOLS-015", "RPC-SESSION-002", "RPC-SESSION-011", "RPC-SESSION
 
 @requirement("RPC-TOOLS-005", needs=(*DECLARING, "RPC-TURN-007"), generated=True)
 async def test_a_session_starts_with_a_valid_set(explore: Explorer) -> None:
-    await explore.valid_tool_sets("session/start", count=150)
+    await explore.valid_tool_sets("session/start", count=250)
 
 
 @requirement("RPC-SESSION-012", needs=(*DECLARING, "RPC-SESSION-012", "RPC-TURN-007"), generated=True)
 async def test_a_valid_set_replaces_the_old_one(explore: Explorer) -> None:
-    await explore.valid_tool_sets("session/tools/set", count=70)
+    await explore.valid_tool_sets("session/tools/set", count=130)
 
 
 @requirement("RPC-TOOLS-013", needs=DECLARING, generated=True)
 async def test_one_flaw_keeps_a_session_from_starting(explore: Explorer) -> None:
-    await explore.flawed_tool_sets("session/start", count=165)
+    await explore.flawed_tool_sets("session/start", count=360)
 
 
 @requirement("RPC-SESSION-013", needs=(*DECLARING, "RPC-SESSION-012"), generated=True)
 async def test_one_flaw_leaves_the_old_set_in_force(explore: Explorer) -> None:
-    await explore.flawed_tool_sets("session/tools/set", count=110)
+    await explore.flawed_tool_sets("session/tools/set", count=260)
 
 
 @requirement("SJ-INIT-006", needs=("SJ-INIT-001", "SJ-RESULT-002"), generated=True)

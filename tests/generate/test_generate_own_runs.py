@@ -15,7 +15,7 @@ SCHEMA = {
     "type": "object",
     "properties": {
         "speed": {"type": "number", "minimum": -(2**40), "maximum": 3.141592653589793},
-        "note": {"type": "null"},
+        "notes": {"type": "array", "items": {"const": " a "}, "minItems": 1},
     },
     "additionalProperties": False,
 }
@@ -52,7 +52,7 @@ def test_each_tool_passes_on_both_transports_under_pytest_with_a_worker(place):
 FAULTS = [
     ("schema-keywords-dropped", ARM, "OWN-TOOLS-001", "rpc"),
     ("large-negative-bound-clamped", ARM, "OWN-TOOLS-002", "rpc"),
-    ("null-arguments-dropped", ARM, "OWN-TOOLS-003", "rpc"),
+    ("strings-in-arrays-trimmed", ARM, "OWN-TOOLS-003", "rpc"),
     ("deny-runs-tool", ARM, "OWN-TOOLS-004", "rpc-default"),
     ("answer-trimmed", CAMERA, "OWN-TOOLS-005", "rpc"),
     ("interrupt-keeps-pending", CAMERA, "OWN-TOOLS-006", "rpc"),

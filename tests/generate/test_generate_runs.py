@@ -33,7 +33,7 @@ def assert_thorough(outcome, scale):
     assert outcome.status == 0, outcome.output
     assert {case["status"] for case in generated(outcome)} == {"pass"}
     assert not outcome.with_status("fail")
-    assert tried(outcome, "valid_set", "one_flaw") >= 480 * scale
+    assert tried(outcome, "valid_set", "one_flaw") >= 1000 * scale
     assert tried(outcome, "programs") >= 50 * scale
     assert [kind for kind, number in kinds(outcome).items() if not number or kind[1].startswith("outcome")] == []
 
@@ -50,7 +50,7 @@ def test_the_default_profile_reaches_every_kind_whatever_the_workers(tmp_path):
 def test_a_deep_run_on_a_fresh_seed_finds_nothing(tmp_path):
     outcome = run_suite(tmp_path, "--reference", "--profile", "deep", *GENERATED, timeout=3600)
 
-    assert_thorough(outcome, 40)
+    assert_thorough(outcome, 20)
     assert f"seed {outcome.report['run']['seed']}" in outcome.output
     print(f"seed {outcome.report['run']['seed']}: {tried(outcome, 'test')} examples")
 

@@ -11,12 +11,12 @@ from jan_conformance.harness.outcomes import NotSeen
 from jan_conformance.harness.worker_state import WorkerState
 from jan_conformance.judge.case import Case, Explored
 
-_SCALE = {"quick": 0.14, "default": 1, "deep": 44}
+_SCALE = {"quick": 0.07, "default": 1, "deep": 22}
 
 
 @dataclass(frozen=True)
 class Explorer:
-    """Each method tries `count` examples in the default profile, fewer in `quick` and over 40 times that in `deep`.
+    """Each method tries `count` examples in the default profile, fewer in `quick` and over 20 times that in `deep`.
 
     What fails is reported under the rule that it breaks, which need not be one that the case is marked with.
     """

@@ -17,18 +17,15 @@ from jan_conformance.generate.values import JSON_TYPES, replaced, type_of
 
 Draw = st.DrawFn
 
+# Hypothesis's bytes are close to uniform, where its integers favour the small.
+RANDOMS = st.binary(min_size=8, max_size=8).map(Random)
+
 
 def seeded(build: Callable[[Random], Any]) -> st.SearchStrategy[Any]:
-    # Hypothesis's bytes are close to uniform, where its integers favour the small.
-    return st.binary(min_size=8, max_size=8).map(lambda seed: build(Random(seed)))
+    return RANDOMS.map(build)
 
 
-def joined(pieces: Sequence[str], least: int, most: int) -> st.SearchStrategy[str]:
-    """Pieces in any order. Drawn as bytes, which costs one choice and not two for each piece."""
-    return st.binary(min_size=least, max_size=most).map(lambda picks: "".join(pieces[n % len(pieces)] for n in picks))
-
-
-def _joined(random: Random, pieces: Sequence[str], least: int, most: int) -> str:
+def joined(random: Random, pieces: Sequence[str], least: int, most: int) -> str:
     return "".join(random.choices(pieces, k=random.randint(least, most)))
 
 
@@ -49,16 +46,16 @@ _FRACTIONS = (0.5, -0.0, 1.0, 0.1, 1e-7, 1e21, -1.5e-9, 3.14159265358979)
 def text(random: Random) -> str:
     match random.randrange(4):
         case 0:
-            return _joined(random, _PIECES, 1, 3)
+            return joined(random, _PIECES, 1, 3)
         case 1:
-            return _joined(random, _PIECES, 4, 16)
+            return joined(random, _PIECES, 4, 16)
         case 2:
-            return random.choice(_ENDS) + _joined(random, _PIECES, 0, 2) + random.choice(_ENDS)
+            return random.choice(_ENDS) + joined(random, _PIECES, 0, 2) + random.choice(_ENDS)
     return random.choice(_LOOK_ALIKES)
 
 
 def key(random: Random) -> str:
-    return random.choice((_joined(random, "abcdef", 1, 2), random.choice(_KEYWORDS), text(random)))
+    return random.choice((joined(random, "abcdef", 1, 2), random.choice(_KEYWORDS), text(random)))
 
 
 def integer(random: Random) -> int:
@@ -159,9 +156,6 @@ def object_schema(random: Random, depth: int = _DEPTH) -> dict[str, Any]:
     others = random.choice((False, True, {"type": "string"}))
     optional = _some(random, required=list(properties)[: random.randint(0, 3)], additionalProperties=others)
     return {"type": "object", "properties": properties, **optional, **_annotation(random)}
-
-
-OBJECT_SCHEMAS = seeded(object_schema)
 
 
 def _number_of(random: Random, shape: str) -> Any:

@@ -69,6 +69,8 @@ def simpler_sets(tools: list[Any]) -> Iterator[list[Any]]:
         if not is_plain(tools[index]):
             yield _merged([*tools[:index], {PLAIN: 1}, *tools[index + 1 :]])
             yield _merged([*tools[:index], *tools[index + 1 :], tools[index]])
+    for part in (slice(1, None), slice(-1)):
+        yield [{**each, "name": each["name"][part]} if names([each]) else each for each in tools]
     for character in dict.fromkeys("".join(names(tools))):
         yield [{**each, "name": each["name"].replace(character, "", 1)} if names([each]) else each for each in tools]
 

@@ -81,6 +81,8 @@ def _entry_flaws(index: int, entry: Any, earlier: dict[str, str]) -> Iterator[Fl
         return
     if found := _name_flaw(entry["name"], earlier) if "name" in entry else ("no name", MALFORMED):
         yield Flaw(*found, index, "name")
+    if entry.keys() == {"name"}:
+        return
     yield from (Flaw("unknown key", "RPC-TOOLS-011", index, key) for key in entry if key not in KEYS)
     if not isinstance(description := entry.get("description", ""), str):
         yield Flaw(f"description is {type_of(description)}", MALFORMED, index, "description")

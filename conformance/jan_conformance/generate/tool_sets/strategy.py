@@ -5,13 +5,15 @@ Long lists are rare in Hypothesis and slow to draw, so a set is a few rich tools
 
 from __future__ import annotations
 
+import string
 from collections.abc import Callable
+from random import Random
 from typing import Any
 
 from hypothesis import strategies as st
 
 from jan_conformance.generate import strategies
-from jan_conformance.generate.strategies import OF_TYPE, TEXT, Draw, joined
+from jan_conformance.generate.strategies import OF_TYPE, RANDOMS, TEXT, Draw, joined, seeded
 from jan_conformance.generate.tool_sets.oracle import CAPABILITIES, KEYS, MAX_TOOLS, PLAIN, RESERVED
 from jan_conformance.generate.values import JSON_TYPES
 from jan_conformance.spec.tool_names import WHITE_SPACE, advertised
@@ -20,6 +22,7 @@ Json = dict[str, Any]
 
 _SAFE = ("a", "b", "look", "Move", "Z", "0", "42", "-", "-", "-", "_", "_", "_", "host", "tool", "read")
 _UNSAFE = (".", ".", " ", " ", "__", "/", ":", "!", "'", '"', "\\", "\u2028", "é", "e\u0301", "٣", "名前", "😀")
+_NEARLY_SPECIAL = ("Read", "read_", "_read", "re-ad", "null", "true", "name", "constructor", "function")
 
 
 def _made_simple(text: str) -> str:
@@ -28,28 +31,41 @@ def _made_simple(text: str) -> str:
     return f"{text}er" if text in RESERVED else text
 
 
-def _long(ends: st.SearchStrategy[str], *lengths: int) -> st.SearchStrategy[str]:
-    """Names whose last characters lie around a limit."""
-    return st.builds(lambda end, length: end.rjust(length, "x")[-length:], ends, st.sampled_from(lengths))
+def _short(random: Random) -> str:
+    return _made_simple(joined(random, _SAFE, 1, 5))
 
 
-_SHORT = joined(_SAFE, 1, 5).map(_made_simple)
-_SIMPLE = st.one_of(
-    _SHORT,
-    joined("abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789-", 1, 20),
-    _long(_SHORT, 32, 49, 50, 57, 58, 58),
-    st.sampled_from(("Read", "read_", "_read", "re-ad", "null", "true", "name", "constructor", "function")),
+def _long(random: Random, end: str, *lengths: int) -> str:
+    """A name whose last characters lie around a limit."""
+    length = random.choice(lengths)
+    return end.rjust(length, "x")[-length:]
+
+
+def _padding(random: Random) -> str:
+    return joined(random, WHITE_SPACE, 1, 2)
+
+
+def _mixed(random: Random) -> str:
+    return joined(random, (*_SAFE, *_UNSAFE), 1, 6)
+
+
+_NameMaker = Callable[[Random], str]
+_SIMPLE: tuple[_NameMaker, ...] = (
+    _short,
+    _short,
+    lambda random: joined(random, f"{string.ascii_letters}{string.digits}-", 1, 20),
+    lambda random: _long(random, _short(random), 32, 49, 50, 57, 58, 58),
+    lambda random: random.choice(_NEARLY_SPECIAL),
 )
-_MIXED = joined((*_SAFE, *_UNSAFE), 1, 6).filter(lambda name: name.strip(WHITE_SPACE) not in ("", *RESERVED))
-_PADDING = joined(WHITE_SPACE, 1, 2)
-_ANY_NAME = st.one_of(
-    _MIXED,
-    st.builds("{}{}{}".format, _SHORT, st.sampled_from(_UNSAFE), _SHORT),
-    _long(_SHORT, 59, 59, 64, 65, 300),
-    st.builds("{}{}{}".format, _long(_MIXED, 48, 49, 50, 51), st.sampled_from(_UNSAFE), _SHORT),
-    st.builds("{}{}{}".format, st.just("") | _PADDING, _SHORT, _PADDING),
-    st.sampled_from(("plugin__p__x", "mcp__s__t", "host__a", "__", "!!!", "\u200b")),
+_ANY_NAME: tuple[_NameMaker, ...] = (
+    _mixed,
+    lambda random: _short(random) + random.choice(_UNSAFE) + _short(random),
+    lambda random: _long(random, _short(random), 59, 59, 64, 65, 300),
+    lambda random: _long(random, _mixed(random), 48, 49, 50, 51) + random.choice(_UNSAFE) + _short(random),
+    lambda random: random.choice(("", _padding(random))) + _short(random) + _padding(random),
+    lambda random: random.choice(("plugin__p__x", "mcp__s__t", "host__a", "__", "!!!", "\u200b")),
 )
+_SHORT, _PADDING = seeded(_short), seeded(_padding)
 
 _SIMILAR_SIMPLE: tuple[Callable[[str], str], ...] = (
     str.swapcase,
@@ -69,44 +85,37 @@ _SIMILAR_MAPPED: tuple[Callable[[str], str], ...] = (
     advertised,
 )
 
-_DETAILS = st.integers(0, 7)
-_CAPABILITY = st.sampled_from((*CAPABILITIES, None))
 
-
-def _tool(draw: Draw, name: str, rich: bool) -> Json:
-    details, tool = draw(_DETAILS), dict[str, Any](name=name)
+def _tool(random: Random, name: str, rich: bool) -> Json:
+    details, tool = random.randrange(8), dict[str, Any](name=name)
     if details & 1:
-        tool["capability"] = draw(_CAPABILITY)
+        tool["capability"] = random.choice((*CAPABILITIES, None))
     if details & 2:
-        tool["description"] = draw(TEXT)
+        tool["description"] = strategies.text(random)
     if details & 4 or rich:
-        tool["parameters"] = (
-            draw(strategies.OBJECT_SCHEMAS) if rich else draw(st.sampled_from((None, {}, {"type": "object"})))
-        )
+        tool["parameters"] = strategies.object_schema(random) if rich else random.choice((None, {}, {"type": "object"}))
     return dict(reversed(tool.items())) if details == 7 else tool
 
 
 def tool_list(draw: Draw, count: int, mapped: bool, rich: int = 0) -> list[Json]:
     """Up to `count` valid tools, the first `rich` with schemas. A name is often a near miss of the one before."""
-    names: dict[str, str] = {}
-    name = ""
+    random, names, name = draw(RANDOMS), dict[str, str](), ""
     for _ in range(count):
-        if name and draw(_DETAILS) > 3:
-            name = draw(st.sampled_from((*_SIMILAR_MAPPED, *_SIMILAR_SIMPLE) if mapped else _SIMILAR_SIMPLE))(name)
+        if name and random.random() < 0.5:
+            name = random.choice((*_SIMILAR_MAPPED, *_SIMILAR_SIMPLE) if mapped else _SIMILAR_SIMPLE)(name)
             name = name if mapped else _made_simple(name)
         else:
-            name = draw(_ANY_NAME if mapped else _SIMPLE)
+            name = random.choice(_ANY_NAME if mapped else _SIMPLE)(random)
         if name.strip(WHITE_SPACE) not in ("", *RESERVED):
             names.setdefault(advertised(name), name)
-    return [_tool(draw, name, index < rich) for index, name in enumerate(names.values())]
+    return [_tool(random, name, index < rich) for index, name in enumerate(names.values())]
 
 
 def _among_plain(draw: Draw, tools: list[Any], total: int) -> list[Any]:
     """The tools in their order, at any positions of a set of `total`."""
-    spare = max(total - len(tools), 0)
-    # A slice of 256 is close to uniform, where Hypothesis's integers favour the small.
-    cuts = sorted(byte * (spare + 1) // 256 for byte in draw(st.binary(min_size=len(tools), max_size=len(tools))))
-    if cuts and draw(_DETAILS) == 7:
+    random, spare = draw(RANDOMS), max(total - len(tools), 0)
+    cuts = sorted(random.randint(0, spare) for _ in tools)
+    if cuts and random.randrange(8) == 0:
         cuts[-1] = spare
     spread: list[Any] = []
     for start, end, tool in zip([0, *cuts], [*cuts, spare], [*([each] for each in tools), []], strict=True):
@@ -159,7 +168,7 @@ _WRONG_TYPES = {
 }
 FLAW_MAKERS: dict[str, _FlawMaker] = {
     "reserved name": _setting("name", st.sampled_from(RESERVED)),
-    "duplicate name": lambda draw, tool: [tool, _tool(draw, tool["name"], rich=False)],
+    "duplicate name": lambda draw, tool: [tool, _tool(draw(RANDOMS), tool["name"], rich=False)],
     "unknown key": lambda draw, tool: [{**tool, draw(_UNKNOWN_KEYS): draw(strategies.ANYTHING)}],
     "unknown capability": _setting("capability", st.sampled_from(("write", "Read", "opaque", "", " read")) | TEXT),
     "no name": lambda _, tool: [{key: value for key, value in tool.items() if key != "name"}],
