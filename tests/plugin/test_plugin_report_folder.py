@@ -2,6 +2,7 @@
 
 import os
 import subprocess
+import sys
 
 import pytest
 from harness_tools import wait_for
@@ -75,6 +76,19 @@ def test_the_report_is_written_when_stdout_cannot_be(place, sink, workers):
 
     assert (done.returncode, "Traceback" in done.stderr) == (0, False), done.stderr
     assert Outcome(0, "", place.out).with_status("pass") == {"RPC-TURN-005"}
+
+
+def test_plain_pytest_writes_the_report_when_stdout_is_a_closed_pipe(place):
+    write(place, "test_own.py", passing("first"))
+    reader, descriptor = os.pipe()
+    os.close(reader)
+    command = [sys.executable, "-m", "pytest", "-p", "no:asyncio", "--jan-reference", f"--jan-out={place.out}"]
+
+    done = subprocess.run(command, stdout=descriptor, stderr=subprocess.PIPE, env=place.env, cwd=place.root, text=True)
+    os.close(descriptor)
+
+    assert (done.returncode, done.stderr) == (0, "")
+    assert Outcome(0, "", place.out).with_status("pass") >= {"RPC-TURN-005"}
 
 
 NEEDS_ITS_VARIABLE = """

@@ -7,8 +7,7 @@ import importlib
 import sys
 from collections.abc import Sequence
 
-from jan_conformance import __version__
-from jan_conformance.cli import streams
+from jan_conformance import __version__, streams
 from jan_conformance.plugin import INTERRUPTED, NO_VERDICT
 from jan_conformance.report.errors import ReportError
 from jan_conformance.text import line

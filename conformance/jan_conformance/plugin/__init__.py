@@ -7,8 +7,10 @@ The command imports this module for `--help`, without pytest and before it, henc
 
 from __future__ import annotations
 
+import contextlib
 from typing import TYPE_CHECKING
 
+from jan_conformance import streams
 from jan_conformance.plugin.options import OPTIONS, destination
 
 if TYPE_CHECKING:
@@ -54,6 +56,11 @@ def pytest_load_initial_conftests(early_config: pytest.Config, args: list[str]) 
 
 def pytest_configure(config: pytest.Config) -> None:
     config.addinivalue_line("markers", f"{MARK}: set by jan_conformance.api.requirement")
+    if has_options(config):
+        # Before pytest's terminal takes hold of stdout.
+        stack = contextlib.ExitStack()
+        stack.enter_context(streams.tolerant("stdout", 1))
+        config.add_cleanup(stack.close)
 
 
 def pytest_sessionstart(session: pytest.Session) -> None:
