@@ -2,6 +2,7 @@
 
 import json
 import os
+import re
 import subprocess
 import sys
 from dataclasses import dataclass
@@ -45,6 +46,13 @@ def run_suite(out, *args, env=None, cwd=None, timeout=600):
         check=False,
     )
     return Outcome(done.returncode, done.stdout, Path(out))
+
+
+def manual_driver(heading, folder):
+    page = (ROOT / "docs" / "clients.md").read_text(encoding="utf-8")
+    path = folder / "driver.py"
+    path.write_text(re.search(rf"## {heading}\n.*?```python\n(.*?)```", page, re.DOTALL)[1], encoding="utf-8")
+    return [sys.executable, path]
 
 
 def upstream_file(name):

@@ -9,7 +9,7 @@ import venv
 
 import pytest
 from harness_tools import Place
-from support import ROOT
+from support import ROOT, manual_driver
 
 
 def must(*command, cwd=None):
@@ -61,6 +61,18 @@ def test_run_ignores_the_folders_pytest_setup_and_leaves_only_its_report(place, 
     assert set(place.root.iterdir()) - before == {place.root / "reports"}
 
 
+def assert_client_works(place, scripts):
+    driver = manual_driver("A driver for RPC", place.root)
+
+    outcome = run(place, scripts / "jan-conformance", "client", "--only", "rpc::echo", "--", *driver)
+
+    assert (outcome.status, "CLIENT-CALL-001" in outcome.with_status("pass")) == (0, True), outcome.output
+
+
+def test_client_works(place, scripts):
+    assert_client_works(place, scripts)
+
+
 def test_pyargs_finds_the_cases_and_jan_bin_the_binary(place, scripts):
     place.env["JAN_BIN"] = str(scripts / "jan-conformance-reference")
 
@@ -106,6 +118,9 @@ def test_it_installs_from_a_local_git_url(tmp_path):
         must("git", *words.split(), cwd=source)
     scripts = install(tmp_path / "env", f"git+{source.as_uri()}")
 
-    outcome = run(Place(tmp_path), scripts / "jan-conformance", "run", "--reference", "--profile", "quick")
+    place = Place(tmp_path)
+
+    outcome = run(place, scripts / "jan-conformance", "run", "--reference", "--profile", "quick")
 
     assert outcome.status == 0, outcome.output
+    assert_client_works(place, scripts)

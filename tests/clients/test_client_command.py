@@ -10,7 +10,7 @@ import sys
 import pytest
 from client_tools import run_client, sample, start_client
 from harness_tools import Place, is_running, wait_for
-from support import COMMAND, ROOT, Outcome
+from support import COMMAND, Outcome, manual_driver
 
 from jan_conformance.cli import main
 from jan_conformance.clients import scripted_runtime
@@ -184,13 +184,6 @@ def test_nothing_is_left_running(place, ending, status):
         suite.send_signal(ending)
     assert place.finish(suite).status == status
     wait_for(lambda: not any(is_running(int(pid)) for pid in place.pids) and not list(place.tmp.iterdir()))
-
-
-def manual_driver(heading, folder):
-    page = (ROOT / "docs" / "clients.md").read_text(encoding="utf-8")
-    path = folder / "driver.py"
-    path.write_text(re.search(rf"## {heading}\n.*?```python\n(.*?)```", page, re.DOTALL)[1], encoding="utf-8")
-    return [sys.executable, path]
 
 
 MANUAL = {"A driver for RPC": {"CLIENT-PROCESS-007"}, "A driver for stream-json": set()}
