@@ -5,7 +5,7 @@ import signal
 from collections.abc import Callable
 from pathlib import Path
 
-from jan_conformance.api import Lab, NotSeen, Rpc, Run, requirement
+from jan_conformance.api import Lab, Model, NotSeen, Rpc, Run, call, reader, requirement
 
 from .common import in_order
 
@@ -92,18 +92,33 @@ async def test_a_session_cut_inside_a_character_hides_no_other(jan: Lab) -> None
     await assert_resumes(jan, f"--resume={own}", ["own-task", "next-task"])
 
 
-@requirement("SJ-RESUME-013", needs=("SJ-RESULT-002", "RPC-TURN-007"))
-async def test_a_kill_in_mid_turn_costs_no_saved_turn(jan: Lab) -> None:
+@requirement("SJ-RESUME-013", needs=("SJ-RESULT-002", "SJ-CALL-001", "RPC-TURN-007"))
+async def test_a_kill_in_mid_turn_costs_no_saved_turn(jan: Lab, model: Model) -> None:
     own, other = await save(jan, "own-task"), await save(jan, "other-task")
     session = await (rpc := await Rpc.connect(jan)).start_session(ephemeral=False)
     await session.run_turn()
     await session.park_turn()
-    resumed, _ = await Run.park(jan, f"--resume={own}")
     fresh, _ = await Run.park(jan)
+    model.reply(call("look"))
+    await (resumed := await Run.start(jan, f"--resume={own}", tools=[reader("look")])).tool_request()
 
-    for process in (rpc.process, resumed.process, fresh.process):
-        process.end(signal.SIGKILL)
-    await jan.until(lambda: all(each.process.finished for each in (rpc, resumed, fresh)), "killed processes to end")
+    for each in (rpc, fresh, resumed):
+        each.process.end(signal.SIGKILL)
+    await jan.until(lambda: all(each.process.finished for each in (rpc, fresh, resumed)), "killed processes to end")
 
     await assert_resumes(jan, f"--resume={other}", ["other-task", "next-task"])
     await assert_resumes(jan, f"--resume={own}", ["own-task", "next-task"])
+    assert [each.call_id for each in model.last.tool_results] == [each.id for each in model.last.tool_calls]
+
+
+@requirement("SJ-RESUME-013", needs="SJ-RESULT-002")
+async def test_a_kill_in_the_middle_of_a_record_costs_no_other_record(jan: Lab) -> None:
+    own = await save(jan, "own-task")
+    if not (logs := list((await jan.store() / "threads" / own).glob("*.jsonl"))):
+        raise NotSeen("the session has no file of JSON lines in threads/<id>")
+
+    for log in logs:
+        log.write_bytes(log.read_bytes() + b'{"type":"message","mess')
+
+    await assert_resumes(jan, f"--resume={own}", ["own-task", "next-task"])
+    await assert_resumes(jan, f"--resume={own}", ["own-task", "next-task", "last-task"], "last-task")

@@ -7,7 +7,7 @@ import pytest
 from openai._streaming import SSEDecoder
 from provider_clients import Chat, Crate, Gemini, Heard, Messages, Responses
 
-from jan_conformance.generate.spellings.check import replies
+from jan_conformance.generate.spellings.check import first_examples, replies
 from jan_conformance.provider import Request, call, hold, reasoning, usage
 from jan_conformance.provider.render import render
 from jan_conformance.provider.spellings import APIS, ONE_READ, SPELLINGS, go_together
@@ -58,9 +58,8 @@ async def assert_heard_plainly(client, model, names):
 @pytest.mark.parametrize("kind", CLIENTS)
 async def test_each_spelling_is_heard_as_the_plain_reply(server, kind):
     client = kind(server.model)
-    for name in SPELLINGS[CLIENTS[kind]]:
-        if readable(kind, [name]):
-            await assert_heard_plainly(client, server.model, (name,))
+    for names in first_examples(CLIENTS[kind]):
+        await assert_heard_plainly(client, server.model, tuple(name for name in names if readable(kind, [name])))
 
 
 @pytest.mark.on_demand

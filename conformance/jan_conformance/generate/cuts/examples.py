@@ -9,11 +9,14 @@ from typing import Any
 
 TO_MODEL = (
     *("result", "error result", "result in parts", "steer", "prompt", "description", "arguments", "remark"),
-    *("reasoning", "system prompt", "subagent task", "next turn"),
+    *("reasoning", "system prompt", "subagent task", "file", "next turn"),
 )
 """The carriers whose text goes into a request to the model."""
-_OTHERS = ("details", "answer", "refused line", "error body", "stream error", "JSON result")
-_ONLY = {"system prompt": "rpc", "next turn": "rpc", "subagent task": "rpc", "JSON result": "stream-json"}
+_ENDINGS = ("error body", "stream error", "JSON result")
+_OTHERS = ("details", "answer", "refused line", *_ENDINGS)
+_ONLY = {**dict.fromkeys(("system prompt", "subagent task", "file", "next turn"), "rpc"), "JSON result": "stream-json"}
+_TWICE = ("description", "file", "next turn")
+"""The carriers whose text is in a request twice."""
 CARRIERS = {
     transport: [name for name in (*TO_MODEL, *_OTHERS) if _ONLY.get(name, transport) == transport]
     for transport in ("rpc", "stream-json")
@@ -75,8 +78,7 @@ class Example:
     def is_sound(self) -> bool:
         """Whether a correct Jan carries all of it, unchanged."""
         known, names = CARRIERS.get(self.transport, ()), self.carriers
-        # The next turn has the answer in its history, and again as its prompt.
-        in_requests = sum(name in TO_MODEL for name in names) + ("next turn" in names)
+        in_requests = sum((name in TO_MODEL) + (name in _TWICE) for name in names)
         is_task = self.transport == "stream-json" and "prompt" in names
         return (
             bool(names)
@@ -109,7 +111,7 @@ def _sweeps(transport: str, shifts: range) -> Iterator[dict[str, Any]]:
     for width, shift in itertools.product(_ALPHABETS, shifts):
         # On stream-json a carrier that ends the run costs a process, and how wide a cut character is matters little.
         every = transport == "rpc" or width == 4 or shift > 1
-        carriers = [name for name in CARRIERS[transport] if every or name not in _OTHERS[3:]]
+        carriers = [name for name in CARRIERS[transport] if every or name not in _ENDINGS]
         yield {
             "carriers": carriers,
             "size": _SWEEP,

@@ -67,7 +67,8 @@ def _is_run(value: Any) -> bool:
 
 
 def _starts_a_session(run: dict[str, Any]) -> bool:
-    return "fork" not in run and not fails(run.get("turn", []))
+    turn = run.get("turn", [])
+    return "fork" not in run and not fails(turn) and "empty answer" not in turn
 
 
 def _first_difference(got: list[Item], expected: list[Item]) -> tuple[int, Item | None, Item | None]:
@@ -85,8 +86,6 @@ def _shown(item: Item | None, other: Item | None) -> str:
 
 class Restarts(Property):
     """An example has a `program` and further `turns` over RPC, then `runs` that each resume the one before."""
-
-    per_process = 10
 
     def __init__(self, transport: str) -> None:
         self._transport, self._programs = transport, Programs()
@@ -136,7 +135,7 @@ class Restarts(Property):
         lines = [self._programs.describe(example["program"])] if example.get("program") else []
         if self._transport == "rpc":
             lines += [f"a turn with {show(turn)}" for turn in example.get("turns", [])]
-            lines.append("session/fork; a turn of the fork; a turn of the original")
+            lines.append("session/fork; a turn of the fork; a turn of the original; stdin closes")
         for number, each in enumerate(example.get("runs", [])):
             flags = " --resume" if number or self._transport == "rpc" else ""
             flags += " --fork-session" if "fork" in each else ""
@@ -156,13 +155,12 @@ class Restarts(Property):
 
 class _RestartRun:
     def __init__(self, run: PropertyRun) -> None:
-        self._run, self._model, self._player = run, run.lab.model, TurnPlayer(run.lab, run.number)
+        self._run, self._model, self._player = run, run.lab.model, TurnPlayer(run.lab)
 
     async def over_rpc(self, example: dict[str, Any], programs: Programs) -> _Saved:
-        """Make a history, and compare its fork with the original. That is then saved, and closed."""
+        """Make a history, and compare its fork with the original. The process then ends."""
         rpc = await self._run.rpc(SavingRpc)
         assert isinstance(rpc, SavingRpc)
-        rpc.latest = None
         if example.get("program"):
             await programs.check(self._run, example["program"])
             if self._run.failures:
@@ -181,8 +179,8 @@ class _RestartRun:
         unbroken = history(self._model.last)
         expected = [Item("user", forks_word) if item == Item("user", word) else item for item in unbroken]
         self._compare("RPC-SESSION-023", "a fork", history(request), expected, request)
-        self._run.rule = "RPC-SESSION-009"
-        await session.call("session/archive")
+        self._run.rule = "RPC-SHUTDOWN-001"
+        await rpc.close()
         return _Saved(session.id, unbroken + answered(answer), FROM_RPC)
 
     async def _session_to_go_on_with(self, rpc: SavingRpc) -> Session:
@@ -232,7 +230,7 @@ class _RestartRun:
         client, answer = await self._player.play(turn, start)
         assert isinstance(client, RunClient)
         await client.turn.exit_status()
-        if saved and fails(turn):
+        if saved and (fails(turn) or (await client.turn.ended()).get("is_error")):
             saved.failed |= not fork
             return saved
         return _Saved(str((await client.turn.init()).get("session_id")), history(self._model.last) + answered(answer))
@@ -257,8 +255,8 @@ class _RestartRun:
         if got == expected:
             return True
         number, found, wanted = _first_difference(got, expected)
-        symptom = f"the history of {whose}{'' if stop else ', with all that is not text'}"
-        expectation = f"{symptom} to have, as its item {number + 1}, {_shown(wanted, found)}"
+        symptom = f"the history of {whose}{'' if stop else ', in full'}"
+        expectation = f"as item {number + 1} in the history of {whose}: {_shown(wanted, found)}"
         self._run.fail(rule, symptom, expectation, _shown(found, wanted), request.entry)
         if stop:
             raise _HistoryDiffers

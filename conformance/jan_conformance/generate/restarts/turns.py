@@ -56,15 +56,15 @@ def fails(turn: list[str]) -> bool:
 class TurnPlayer:
     """Plays turns, each with words that no other has, so that nothing is recalled and nothing mistaken."""
 
-    def __init__(self, lab: Lab, salt: int) -> None:
+    def __init__(self, lab: Lab) -> None:
         self._lab, self._model = lab, lab.model
-        self._words = (f"w{number}x{salt}x" for number in itertools.count())
+        self._words = (f"w{number}x" for number in itertools.count())
 
     def word(self) -> str:
         return next(self._words)
 
     async def play(self, turn: list[str], start: Callable[[], Awaitable[Client]]) -> tuple[Client, str]:
-        """Returns once the turn has ended as planned, with the model's final answer."""
+        """Returns once the turn has ended as planned, with the model's final answer. An empty one may fail it."""
         steps = [name for name in turn if name in CALLS for _ in range(_REPEATS.get(name, 1))]
         if self._lab.lacks("compaction-events"):
             steps = [name for name in steps if name != "compaction"]
@@ -91,11 +91,11 @@ class TurnPlayer:
         if ending.startswith("interrupted"):
             await (client.turn.reaches(held) if ending == "interrupted reply" else client.turn.tool_request())
             await client.stop()
-        await (client.turn.ended() if fails(turn) else client.succeeded())
+        await (client.turn.ended() if fails(turn) or not answer else client.succeeded())
         return client, answer
 
     def _reply(self, name: str) -> list[Step]:
-        arguments = {"at": self.word(), "odd": [_ODD, None, 0, {}]}
+        arguments: dict[str, Any] = {"at": self.word(), "odd": [_ODD, None, 0, {}]}
         replies: dict[str, list[Step]] = {
             "remark": [self.word(), call("look", arguments)],
             "reasoning": [reasoning(self.word()), call("look", arguments)],

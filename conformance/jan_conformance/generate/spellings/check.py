@@ -5,7 +5,6 @@ from __future__ import annotations
 import contextlib
 import itertools
 import json
-from collections import Counter
 from collections.abc import Iterator
 from typing import Any
 
@@ -30,17 +29,28 @@ _SECOND_CALLS = {"repeated call ids", "empty arguments"}
 """Spellings that need a second reply with calls: for ids to repeat, or for a call without arguments to come last."""
 
 
-def calls_for(names: list[str]) -> list[list[tuple[str, Json]]]:
+def _calls_for(names: list[str]) -> list[list[tuple[str, Json]]]:
     """The tool and the arguments of each call, by reply."""
     return _CALLS if _SECOND_CALLS.intersection(names) else _CALLS[:1]
 
 
 def replies(names: list[str]) -> list[list[Step]]:
     """The turn's replies: reasoning, text and calls first, and text alone last."""
-    steps: list[list[Step]] = [[call(*each) for each in calls] for calls in calls_for(names)]
+    steps: list[list[Step]] = [[call(*each) for each in calls] for calls in _calls_for(names)]
     steps[0][:0] = [*map(reasoning, _THOUGHTS), *_REMARK]
     steps.append([*_ANSWER])
     return [[*reply, usage(*_counts(number)), Spelled(tuple(names))] for number, reply in enumerate(steps)]
+
+
+def first_examples(api: str) -> list[list[str]]:
+    """The plain spelling, each other one alone, and two sets of as many as go together, taken from either end."""
+    names = [name for name in SPELLINGS[api] if name not in _OWN_RULES and not SPELLINGS[api][name].alone]
+    sets: list[list[str]] = [[], []]
+    for chosen, order in zip(sets, (names, names[::-1]), strict=True):
+        for name in order:
+            if go_together(api, [*chosen, name]):
+                chosen.append(name)
+    return [[], *([name] for name in SPELLINGS[api]), *sets]
 
 
 def _counts(number: int) -> tuple[int, int]:
@@ -85,12 +95,12 @@ class Spellings(Property):
 
     def __init__(self, api: str) -> None:
         self._api = api
+        self.default_count = len(first_examples(api))
         self.kinds = [f"{api}: {name}" for name in ("plain", *SPELLINGS[api])]
 
     def draw(self, count: int, seed: str) -> Iterator[Any]:
-        """The plain spelling, each other one alone, then each pair."""
-        lists = (list(names) for size in range(3) for names in itertools.combinations(SPELLINGS[self._api], size))
-        return itertools.islice(filter(self.admits, lists), count)
+        pairs = filter(self.admits, map(list, itertools.combinations(SPELLINGS[self._api], 2)))
+        return itertools.islice(itertools.chain(first_examples(self._api), pairs), count)
 
     def admits(self, example: Any) -> bool:
         names = isinstance(example, list) and all(isinstance(each, str) for each in example)
@@ -104,7 +114,7 @@ class Spellings(Property):
         await run.lab.configure(provider)
         tools = [reader(name) for name in ("wait", "look", "rest")]
         session = await (await run.rpc()).start_session(model=provider.model, tools=tools, builtins=False)
-        run.kinds.update(Counter(f"{self._api}: {name}" for name in example or ["plain"]))
+        run.kinds.update(f"{self._api}: {name}" for name in example or ["plain"])
         for reply in replies(example):
             model.reply(*reply)
         own_rule = next((_OWN_RULES[name] for name in example if name in _OWN_RULES), None)
@@ -126,7 +136,7 @@ class Spellings(Property):
     def _comparisons(
         self, names: list[str], turn: Turn, requests: list[Request]
     ) -> Iterator[tuple[str, str, Any, Any]]:
-        calls, streamed = calls_for(names), "one JSON body" not in names
+        calls, streamed = _calls_for(names), "one JSON body" not in names
         signatures = sorted(_signature(*each) for reply in calls for each in reply)
         text = "".join((*_REMARK, *_ANSWER))
         if streamed and not turn.text:

@@ -38,6 +38,11 @@ class Spelling:
     """What it leaves no choice about. Two spellings that have a word of this in common do not go together."""
     rewrite: Callable[[Sequence[Step]], Sequence[Step]] = lambda steps: steps
 
+    @property
+    def alone(self) -> bool:
+        """It goes with no other."""
+        return self.decides == _EVERYTHING
+
 
 def _setting(**fields: Any) -> Callable[[Wire], None]:
     return lambda wire: vars(wire).update(fields)

@@ -61,3 +61,11 @@ def killed_run_leaves_lock(session: Session, folder: str) -> None:
         raise Failure("the session is in use")
     os.close(os.open(lock, os.O_CREAT))
     before(HeadlessTurn, "close")(lambda *_, **named: os.remove(lock))
+
+
+@fault("SJ-RESUME-013", before(threads, "load"))
+def torn_record_fails_resume(session: Session, folder: str) -> None:
+    """Refuses to resume a session whose last record was not written whole."""
+    with open(os.path.join(folder, session.history_file), "rb") as file:
+        if not file.read().endswith(b"\n"):
+            raise Failure("the saved session is damaged")
