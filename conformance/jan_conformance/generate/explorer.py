@@ -65,7 +65,7 @@ class Explorer:
         """Each spelling of the API, and in `deep` each pair of them."""
         from jan_conformance.generate.spellings.check import Spellings
 
-        await self._run(spellings := Spellings(api), len(spellings.kinds))
+        await self._run(spellings := Spellings(api), spellings.default_count)
 
     async def long_text(self, transport: str, count: int) -> None:
         from jan_conformance.generate.cuts.check import Cuts

@@ -45,7 +45,7 @@ def find(session: Session, prefix: str) -> str | None:
 def load(session: Session, folder: str) -> None:
     session.id = os.path.basename(folder)
     with open(os.path.join(folder, session.history_file), "rb") as file:
-        session.history = [jsonio.loads(line) for line in file]
+        session.history = [message for line in file if (message := jsonio.loads_object(line.decode()))]
 
 
 def branch(session: Session) -> None:
