@@ -10,6 +10,7 @@ from jan_conformance.generate.client import Client, RpcClient, RunClient, Saving
 from jan_conformance.generate.cuts.examples import FAR_BEHIND, LEAVES, Example
 from jan_conformance.generate.property import PropertyRun
 from jan_conformance.monitor.base import brief
+from jan_conformance.process.usage import is_busy
 from jan_conformance.protocol.delegation import Child, dispatch
 from jan_conformance.protocol.session import Session
 from jan_conformance.protocol.stream import Run
@@ -24,7 +25,7 @@ RULES = {
     "error result": ("RPC-CALL-018", "SJ-CALL-002"),
     "result in parts": ("RPC-CALL-024", "SJ-CALL-002"),
     "steer": ("RPC-TURN-015", "SJ-INPUT-001"),
-    "prompt": ("RPC-SESSION-010", "SJ-RESULT-002"),
+    "prompt": ("RPC-SESSION-010", "PROV-HISTORY-006"),
     "description": ("RPC-TOOLS-005", "SJ-INIT-006"),
     "arguments": ("RPC-CALL-001", "SJ-CALL-001"),
     "details": ("RPC-CALL-009", "SJ-CALL-004"),
@@ -38,6 +39,7 @@ RULES = {
 """What is broken, on RPC and on stream-json, if this text does not arrive whole or the binary stops at it."""
 _RESULTS = ("result", "error result", "result in parts")
 _WITH_A_CALL = {*_RESULTS, "steer", "description", "arguments", "remark", "reasoning", "details"}
+_OVERFLOW = "maximum context length exceeded"
 _PAUSE, _LONG_PAUSE = 0.15, 3.0
 """Seconds for which a slow reader reads nothing. No check depends on what the binary gets done in them."""
 
@@ -122,7 +124,8 @@ class TextStory:
         return client
 
     async def _answer(self, client: Client, name: str, first: bool) -> None:
-        if first and not self.has("prompt"):
+        if first:
+            await client.turn.until(lambda: self.model.requests, "a request to the model")
             self.rule("arguments")
         request = await client.turn.tool_request()
         if first and self.has("refused line"):
@@ -159,6 +162,7 @@ class TextStory:
         process.pause_reading()
         held.release()
         await wait(lambda: written.reached or written.dropped, _LONG_PAUSE)
+        await is_busy(process.pid, _LONG_PAUSE)  # Until it has done all that it can without a reader.
         await wait(lambda: False, seconds)
         if self.example.reader == LEAVES:
             self.run.rule = "RPC-SHUTDOWN-003"
@@ -200,7 +204,7 @@ class RpcStory(TextStory):
     _session: Session
 
     async def start(self) -> Client:
-        self.rule("prompt")
+        self.run.rule = "RPC-TURN-001"
         return await self._turn(self._session, self.text("prompt"))
 
     async def _turn(self, session: Session, prompt: str = "hello") -> RpcClient:
@@ -259,11 +263,11 @@ class RpcStory(TextStory):
         self.model.clear()
         compacts = not self.lab.lacks("compaction-events")
         self.model.side_reply = (self.text("next turn"),)
-        self.model.reply(http_error("maximum context length exceeded") if compacts else "ok")
+        self.model.reply(http_error(_OVERFLOW) if compacts else "ok")
         self.run.rule = rule = "RPC-SESSION-010"
         turn = (await self._turn(self._session, self.text("answer"))).turn
         await turn.until(lambda: self.model.requests, "a request to the model", ["model request"])
-        request, self.run.rule = self.model.requests[0], "PROV-COMPACT-002" if compacts else "RPC-TURN-006"
+        request, self.run.rule = self.model.requests[0], "RPC-TURN-006"
         await turn.ended()
         history = [*request.user_texts, *(result.text for result in request.tool_results)]
         for name in filter(self.has, ("prompt", *_RESULTS)):
@@ -271,7 +275,9 @@ class RpcStory(TextStory):
         self.arrives(
             rule, "an earlier answer in the history", self.text("answer"), request.assistant_texts, request.entry
         )
-        if turn.events("compaction"):
+        # With too little to drop, the overflow itself ends the turn.
+        if turn.events("compaction") or _OVERFLOW not in str(turn.error):
+            self.run.rule = "PROV-COMPACT-002" if compacts else "RPC-TURN-007"
             await turn.completed()
 
     async def _system_prompt(self, rpc: SavingRpc) -> None:
@@ -319,7 +325,7 @@ class RunStory(TextStory):
     column = 1
 
     async def start(self) -> Client:
-        self.rule("prompt")
+        self.rule("end")
         return RunClient(self.lab, await Run.start(self.lab, tools=self.tools, task=self.text("prompt")), self.writes)
 
     async def refuse_a_line(self, client: Client) -> None:

@@ -6,7 +6,8 @@ import contextlib
 import itertools
 import os
 import random
-from collections.abc import Iterator
+import signal
+from collections.abc import Awaitable, Callable, Iterator
 from dataclasses import dataclass
 from typing import Any
 
@@ -24,6 +25,7 @@ from jan_conformance.generate.restarts.turns import (
     fits_the_context,
     is_turn,
 )
+from jan_conformance.harness.outcomes import Mismatch
 from jan_conformance.monitor.base import brief
 from jan_conformance.protocol.session import Session
 from jan_conformance.protocol.stream import Run
@@ -169,7 +171,7 @@ class _RestartRun:
         self._run.rule = "RPC-SESSION-002"
         session = await self._session_to_go_on_with(rpc)
         for turn in example.get("turns", []):
-            self._run.rule = "RPC-TURN-007"
+            self._run.rule = "RPC-TURN-006"
             await self._turn(session, turn)
         self._run.rule = "RPC-SESSION-023"
         fork = await session.fork()
@@ -199,7 +201,20 @@ class _RestartRun:
             session.rpc.result_of("turn/start", reply)
             return RpcClient(session, started)
 
-        return word, (await self._player.play(turn, start))[1]
+        return word, (await self._play(turn, start))[1]
+
+    async def _play(self, turn: list[str], start: Callable[[], Awaitable[Client]]) -> tuple[Client, str]:
+        """What happens within a turn has cases of its own. If that goes wrong there is no history to compare."""
+        try:
+            return await self._player.play(turn, start)
+        except Mismatch as mismatch:
+            latest = self._run.lab.supervisor.processes[-1]
+            if not (turn and self._model.requests) or (latest.stdout_closed and not latest.killed):
+                raise
+            self._run.kinds["outcome: a turn went wrong before any restart"] += 1
+            latest.end(signal.SIGKILL)
+            latest.close_stdin()
+            raise _HistoryDiffers from mismatch
 
     async def in_runs(self, saved: _Saved | None, runs: list[dict[str, Any]]) -> None:
         """Each run goes on from the last that succeeded. A session that was forked is looked at again afterwards."""
@@ -224,10 +239,10 @@ class _RestartRun:
             await run.until(lambda: self._model.requests, "a request to the model")
             if saved:
                 self._check_resumed(rule, saved, task, self._model.requests[0])
-            self._run.rule = "SJ-RESULT-002"
+            self._run.rule = "SJ-RESULT-001"
             return RunClient(lab, run)
 
-        client, answer = await self._player.play(turn, start)
+        client, answer = await self._play(turn, start)
         assert isinstance(client, RunClient)
         await client.turn.exit_status()
         if saved and (fails(turn) or (await client.turn.ended()).get("is_error")):

@@ -128,7 +128,8 @@ _SPELLINGS = (
     Spelling("comment lines", _ALL, _setting(extra_lines=[": keep-alive", "", ":"]), "lines"),
     Spelling("id and retry fields", _ALL, _setting(extra_lines=["id: {n}", "retry: 3000"]), "lines"),
     Spelling("no space after data:", _ALL, _setting(data_field="data:")),
-    Spelling("several data lines", _ALL, _setting(indent=0)),
+    # Jan's library takes a CRLF that two chunks divide for a blank line, which would end such an event early.
+    Spelling("several data lines", _ALL, _setting(indent=0), "line-ends"),
     Spelling("no blank line at the end", _ALL, _setting(last_line_ends=1), "end"),
     Spelling("no line end at the end", _ALL, _setting(last_line_ends=0), "end"),
     Spelling("a charset", _ALL, _setting(content_type="text/event-stream; charset=utf-8")),
@@ -140,7 +141,12 @@ _SPELLINGS = (
         "chunks that end inside characters", "chat", _setting(escaped=False, cuts=_after(rb"[\x80-\xff]")), "body"
     ),
     Spelling("CRLF", "chat", _setting(line_end="\r\n"), "line-ends"),
-    Spelling("chunks that end inside CRLF", "chat", _setting(line_end="\r\n", cuts=_after(rb"\r")), "line-ends body"),
+    Spelling(
+        "chunks that end inside CRLF",
+        "chat",
+        _setting(line_end="\r\n", cuts=_after(rb"\r")),
+        "line-ends body",
+    ),
     Spelling("bare CR", "chat", _setting(line_end="\r"), "line-ends"),
     # Alone, these stay within ONE_READ.
     Spelling("raw UTF-8", _NATIVE, _setting(escaped=False), _EVERYTHING),

@@ -198,7 +198,7 @@ def gemini_2_5_nests(nests: bool, api: Gemini, model: str) -> bool:
     return nests or "gemini-2.5" in model
 
 
-@fault("IMAGE-007", before(Turn, "start"))
+@fault("IMAGE-007", before(Turn, "start"), also="SJ-RESUME-00[49] SJ-RESUME-010")
 def tool_images_last_one_turn(turn: Turn, content: Json) -> None:
     """Drops the images of earlier turns' tool results, though not those of the user."""
     for message in turn.session.history:

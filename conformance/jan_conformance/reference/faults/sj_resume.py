@@ -55,7 +55,7 @@ def details_saved_with_result() -> None:
     before(Session, "save")(lambda session: setattr(session, "history", [*map(with_details, session.history)]))
 
 
-@fault("SJ-RESUME-004", after(threads, "load"), also="SJ-RESUME-0[01][069]")
+@fault("SJ-RESUME-004", after(threads, "load"), also="SJ-RESUME-00[169] SJ-RESUME-010")
 def resume_drops_tool_messages(result: None, session: Session, folder: str) -> None:
     """Leaves tool calls and their results out of a resumed session."""
     session.history = [message for message in session.history if not message.keys() & {"tool_calls", "tool_call_id"}]

@@ -48,7 +48,7 @@ class _LossyStdin(io.RawIOBase):
         return len(whole)
 
 
-@known_bug("RPC-CALL-004", also="RPC-CALL-018 RPC-TURN-015 RPC-SESSION-010", cases=f"{_TEXT}::*rpc")
+@known_bug("RPC-CALL-004", also="RPC-CALL-018 RPC-TURN-015 RPC-SESSION-010 PROV-HISTORY-006", cases=f"{_TEXT}::*rpc")
 def stdin_split_character() -> None:
     """Turns a character that falls across two reads of stdin into U+FFFD."""
     vars(pipes)["open"] = lambda *_, **named: io.BufferedReader(_LossyStdin(), _PIPE_BYTES)
