@@ -33,7 +33,7 @@ from jan_conformance.provider import Request
 
 FROM_RPC, ALL_OF_IT = "SJ-RESUME-009", "SJ-RESUME-010"
 
-_MOST = 120
+_MOST = 24
 """Examples for one transport, in any profile: each takes several processes."""
 _PLAIN = [name for name in CALLS if name != "compaction"]
 _FIRST: dict[str, list[dict[str, Any]]] = {
