@@ -109,7 +109,8 @@ class FollowedSession:
         """Take out the requests that belong to the turn before. Only a turn that ran to its end has told of all."""
         if not self.ended or outcome == "stopped":
             return calls
-        extra = sum(call.run is None for call in calls) > turn.announced
+        # After a compaction a request is repeated, and may no longer hold the turn's input.
+        extra = not turn.compacted and sum(call.run is None for call in calls) > turn.announced
         suspects = [call for call in calls if call.run is None] if extra and self.ended.outcome == "stopped" else []
         late = [call for call in suspects if missing(turn.said[:1], call.conversation, NEVER, blame_latest=True)]
         late += (call for call in calls if call.run and self.ended.had_run(call) and not _is_task(call, turn))
