@@ -1,5 +1,6 @@
 """A client that writes at random and waits for nothing never gets a correct runtime blamed, live or read back."""
 
+import functools
 import random
 import sys
 from pathlib import Path
@@ -114,7 +115,11 @@ async def over_stream_json(lab, chance):
     for _ in range(3):
         run = await Run.start(lab, *resume, tools=TOOLS)
         resume = [f"--resume={(await run.init())['session_id']}", *chance.choice([[], ["--fork-session"]])]
-        for _ in range(chance.randrange(12)):
+        if chance.random() < 0.5:
+            # However slow the runtime, some runs are left with a call open.
+            asked = functools.partial(run.records, "tool_request", "permission_request", "result")
+            await lab.supervisor.wait(asked, 60)
+        for _ in range(chance.choice([0, 0, 3, 6, 12])):
             await now_and_then_wait(lab, chance)
             call_id, prompt = (recent_id(run.process, chance, kind) for kind in ("tool_request", "permission_request"))
             answer = {"type": "tool_result", "request_id": call_id, "content": "a"}

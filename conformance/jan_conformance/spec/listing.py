@@ -61,6 +61,7 @@ _AREA_TITLES = {
     "PROV-REC": "Request provenance",
     "PROV-SUB": "Requests made by subagents",
     "PROV-GATE": "Approval of built-in tools",
+    "PROV-STOP": "The provider once a turn is over",
     "PROV-COMPACT": "Compaction",
     "PROV-CACHE": "Prompt caching",
     "IMAGE": "Images",
