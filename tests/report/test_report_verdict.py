@@ -68,6 +68,14 @@ def test_what_a_case_checked_before_it_was_blocked_counts():
     assert rule_of(report(case(TURN, "blocked", checks={TURN: 1})), TURN).status == "pass"
 
 
+@pytest.mark.parametrize(("blocker", "verdict"), [(TESTED, "conformant"), (None, "incomplete")])
+def test_a_case_that_needs_what_the_docs_do_not_promise_leaves_no_gap(blocker, verdict):
+    needy = case(CALL, "blocked", "parallel", blocked_by=blocker)
+
+    assert report(case(TESTED, "fail"), case(CALL), needy).verdict == verdict
+    assert report(case(TESTED, "fail"), needy).verdict == "incomplete", "with no other case for its rule"
+
+
 def test_a_monitor_fails_its_own_rule_even_unselected_and_not_the_case():
     result = report(case(TURN, "deselected"), case(CALL, failures=[failure(TURN, "monitor")]))
     assert (rule_of(result, TURN).status, rule_of(result, CALL).status, result.exit_status) == ("fail", "pass", 1)

@@ -67,8 +67,14 @@ def _gaps(run: RunInfo, documented: Sequence[RequirementResult], cases: Sequence
         yield f"{text.count(len(untested), 'documented requirement')} went untested"
     if run.uncollected:
         yield f"not all cases were collected from {text.some(run.uncollected, 3)}"
-    # A case that a failure blocked was tried. That leaves a gap only if the verdict speaks of its rules.
+    # A case that needs what the docs do not promise, such as parallel calls, has no subject on a build without it.
     ids = {rule.id for rule in documented}
-    counted = (case for case in cases if case.in_profile and (case.status != "blocked" or ids & {*case.requirements}))
+    counted = (case for case in cases if case.in_profile and (case.status != "blocked" or _was_due(case, ids)))
     if absent := [case.id for case in counted if case.status not in RESULTS]:
         yield f"{text.count(len(absent), 'case')} of the profile did not run, such as {absent[0]}"
+
+
+def _was_due(blocked: CaseResult, documented: set[str]) -> bool:
+    return (blocked.blocked_by is None or blocked.blocked_by in documented) and bool(
+        documented & {*blocked.requirements}
+    )

@@ -20,7 +20,7 @@ from jan_conformance.generate.restarts.turns import (
     CALLS,
     FAILURES,
     TOOLS,
-    TurnPlayer,
+    HistoryMaker,
     fails,
     fits_the_context,
     is_turn,
@@ -157,7 +157,7 @@ class Restarts(Property):
 
 class _RestartRun:
     def __init__(self, run: PropertyRun) -> None:
-        self._run, self._model, self._player = run, run.lab.model, TurnPlayer(run.lab)
+        self._run, self._model, self._player = run, run.lab.model, HistoryMaker(run.lab)
 
     async def over_rpc(self, example: dict[str, Any], programs: Programs) -> _Saved:
         """Make a history, and compare its fork with the original. The process then ends."""

@@ -53,7 +53,7 @@ def fails(turn: list[str]) -> bool:
     return bool(turn) and turn[-1] in FAILURES
 
 
-class TurnPlayer:
+class HistoryMaker:
     """Plays turns, each with words that no other has, so that nothing is recalled and nothing mistaken."""
 
     def __init__(self, lab: Lab) -> None:
