@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections import Counter
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 from typing import NamedTuple
 
 from jan_conformance import text
@@ -82,7 +82,7 @@ class Overview:
         """How many documented rules each party broke, for a report in which either can."""
         documented = {rule.id for rule in self.report.requirements if rule.level == "documented"}
         broken = {(each.party, each.requirement) for case in self.report.cases for each in case.failures}
-        counts = Counter(party for party, rule in broken if rule in documented and self.recorded)
+        counts: Counter[str] = Counter(party for party, rule in broken if rule in documented and self.recorded)
         return {name: counts[party] for party, name in PARTIES.items() if counts[party]}
 
     @property
@@ -183,7 +183,7 @@ class Overview:
         """What the binary has, lacks and adds, with at most `limit` names in a list."""
         return [Fact(key, label, text.some(names, limit)) for key, label, names in self._build() if names]
 
-    def _build(self) -> Iterator[tuple[str, str, Sequence[str]]]:
+    def _build(self) -> Iterator[tuple[str, str, list[str]]]:
         run = self.report.run
         yield "features", "Features present", [name for name, present in run.features.items() if present]
         yield "features_missing", "Features missing", [name for name, present in run.features.items() if not present]
