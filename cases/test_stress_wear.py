@@ -86,12 +86,9 @@ async def count_over_dozens_of_turns(jan: Lab, wear: Wear) -> None:
 @requirement("WEAR-001", "WEAR-002", needs=RPC, heavy=True)
 async def test_turns_and_sessions_leave_nothing_open(rpc: Rpc, jan: Lab) -> None:
     lasting = await rpc.start_session(tools=HOST_TOOLS, ephemeral=False)
+    work = functools.partial(everything_once, lasting, await rpc.start_session())
 
-    wear = Wear(
-        jan, rpc.process, functools.partial(everything_once, lasting, await rpc.start_session()), "RPC-TURN-007"
-    )
-
-    await count_over_dozens_of_turns(jan, wear)
+    await count_over_dozens_of_turns(jan, Wear(jan, rpc.process, work, "RPC-TURN-007"))
 
 
 @requirement("WEAR-001", "WEAR-002", needs=["host-tools", "SJ-CALL-002", "SJ-PERM-002"], heavy=True)

@@ -36,7 +36,7 @@ def test_the_rerun_command_repeats_the_one_moment(tmp_path):
 
 @pytest.mark.on_demand
 def test_a_story_that_fails_by_itself_is_not_blamed_on_the_disturbance(tmp_path):
-    only = f"{MOMENTS}a_turn_is_interrupted_*"
+    only = f"{MOMENTS}a_turn_is_steered_*"
     outcome = run_suite(tmp_path, "--reference", "-n0", "--fault", "no-retry-after-compaction", "--only", only)
 
     assert outcome.with_status("fail") == set()

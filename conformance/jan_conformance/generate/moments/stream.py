@@ -78,6 +78,9 @@ async def _follow_up(run: PropertyRun, player: RunPlayer, moments: Sequence[Mome
         if moment.reply.act == "calls" and not (moment.racing or moment.reply.by_child):
             expected = "the follow-up in the model's next request"
             run.check("SJ-INPUT-001", any(said[:1]), expected, f"the one sent {moment.state} is not there")
+        elif moment.reply.act == "text" and not (moment.racing or moment.reply.by_child):
+            expected = "a further request to the model, with the follow-up"
+            run.check("SJ-INPUT-002", any(said), expected, f"the one sent {moment.state} is in none")
         else:
             reported = any(text in str(each.get("line")) for each in player.started.records("input_error"))
             got = f"the one sent {moment.state}: {brief({'reached the model': any(said), 'reported': reported})}"

@@ -182,11 +182,10 @@ def descriptor_leak_per_turn(result: None, session: Session) -> None:
         os.pipe()
 
 
-@fault("WEAR-002", before(RpcTurn, "interrupt"))
-def thread_leak_per_interrupted_prompt(turn: RpcTurn, reason: str) -> None:
-    """Leaves a thread waiting for the answer to each prompt that an interrupt cuts off."""
-    for _ in turn.prompts:
-        start_new_thread(time.sleep, (86_400,))
+@fault("WEAR-002", before(Turn, "prompt"), cases="test_stress_wear.py::test_the_steps_of_a_run_*")
+def thread_leak_per_prompt(turn: Turn, run: Run, fields: Object) -> None:
+    """Leaves a timer's thread waiting after each permission prompt."""
+    start_new_thread(time.sleep, (86_400,))
 
 
 @fault("WEAR-003", before(Methods, "session_archive"))
