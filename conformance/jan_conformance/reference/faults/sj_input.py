@@ -20,13 +20,13 @@ if TYPE_CHECKING:
     from .seams import Hook
 
 
-@fault("SJ-INPUT-001", before(HeadlessTurn, "steer"))
+@fault("SJ-INPUT-001", before(HeadlessTurn, "steer"), also="SJ-INPUT-002 SJ-INPUT-014")
 def second_user_record_replaces_first(turn: HeadlessTurn, content: Json) -> None:
     """Keeps only the latest of several queued `user` records."""
     turn.main.inbox.clear()
 
 
-@fault("SJ-INPUT-002", before(Run, "has_more"))
+@fault("SJ-INPUT-002", before(Run, "has_more"), also="SJ-INPUT-014")
 def user_record_misses_final_answer(run: Run) -> None:
     """Drops a `user` record that comes during the final answer."""
     run.inbox.clear()
