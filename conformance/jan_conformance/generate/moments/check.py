@@ -102,7 +102,9 @@ class Moments(Property):
         story, stopped = moments[0].story, None
         run.kinds.update([f"disturbance: {disturbance.name}", *(f"moment: {moment.state}" for moment in moments)])
         try:
-            player = await self._player(run, story, disturbance)
+            retried = any(point.wait == "retry" for point in story.points[: moments[0].point])
+            long_retry = disturbance.stops and not retried
+            player = await self._player(run, story, long_retry=long_retry, saved=disturbance.ends_process)
             await player.reach(moments[0])
             run.rule = disturbance.rule
             await disturbance.apply(run, player, moments)
@@ -116,8 +118,9 @@ class Moments(Property):
         elif disturbance.ends_process:
             player.process.close_stdin()
 
-    async def _player(self, run: PropertyRun, story: Story, disturbance: Disturbance | None = None) -> StoryPlayer:
-        long_retry, saved = bool(disturbance and disturbance.stops), bool(disturbance and disturbance.ends_process)
+    async def _player(
+        self, run: PropertyRun, story: Story, *, long_retry: bool = False, saved: bool = False
+    ) -> StoryPlayer:
         if self._transport == "rpc":
             session = await (await run.rpc()).start_session(tools=HOST_TOOLS, ephemeral=not saved)
             return TurnPlayer(session, story, long_retry=long_retry)
