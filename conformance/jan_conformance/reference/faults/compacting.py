@@ -71,7 +71,7 @@ def compaction_forgets_task(compaction: Compaction, old: list[Object]) -> str:
     return ""
 
 
-@fault("PROV-COMPACT-006", after(Compaction, "tail_start"))
+@fault("PROV-COMPACT-006", after(Compaction, "tail_start"), also="PROV-HISTORY-005")
 def compaction_parts_call_from_result(cut: int, compaction: Compaction, messages: list[Object]) -> int:
     """Summarises a call and keeps its result."""
     return cut + 1 if 0 < cut < len(messages) and "tool_calls" in messages[cut] else cut

@@ -104,7 +104,7 @@ def replay_bad_arguments() -> None:
     after(Call, "recorded")(lambda recorded, call: recorded["function"].update(arguments=call.text or "{}"))
 
 
-@known_bug("PROV-HISTORY-002", before(RpcTurn, "interrupt"))
+@known_bug("PROV-HISTORY-002", before(RpcTurn, "interrupt"), also="PROV-HISTORY-005")
 def dangling_tool_call(turn: RpcTurn, reason: str) -> None:
     """Keeps an interrupted tool call in the history, with no result."""
     turn.session.history = turn.main.messages or turn.session.history

@@ -146,7 +146,7 @@ def linger_after_result(status: int, options: Options) -> None:
         pass
 
 
-@fault("SJ-STOP-008", after(Batch, "run"))
+@fault("SJ-STOP-008", after(Batch, "run"), also="PROV-HISTORY-005")
 def withdrawn_call_has_no_result(messages: list[Object], batch: Batch) -> list[Object]:
     """Gives the model no result for a call that was withdrawn at the end of stdin."""
     return [message for message in messages if "(client_gone)" not in parts.text_of(message["content"])]
