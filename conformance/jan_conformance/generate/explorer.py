@@ -59,7 +59,7 @@ class Explorer:
     async def programs(self, count: int) -> None:
         from jan_conformance.generate.programs.check import Programs
 
-        await self._run(Programs(), count)
+        await self._run(Programs(), count, least=min(count, 2))  # The first is the simplest, whatever the seed.
 
     async def spellings(self, api: str) -> None:
         """Each spelling of the API, and in `deep` each pair of them."""
@@ -77,9 +77,9 @@ class Explorer:
 
         await self._run(Restarts(transport), count)
 
-    async def _run(self, property_: Property, count: int) -> None:
+    async def _run(self, property_: Property, count: int, least: int = 1) -> None:
         engine = Engine(self.worker, property_, self.case, self.explored)
         if self.replay:
             await engine.replay(self.replay["input"])
         else:
-            await engine.explore(max(round(count * _SCALE[self.profile]), 1), f"{self.seed}/{self.case.id}")
+            await engine.explore(max(round(count * _SCALE[self.profile]), least), f"{self.seed}/{self.case.id}")
