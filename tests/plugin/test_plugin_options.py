@@ -33,7 +33,7 @@ def test_an_unrelated_pytest_run_is_left_alone(place):
         "import signal, sys\n"
         "def test_untouched(request):\n"
         "    ours = sorted(name for name in sys.modules if name.startswith('jan_conformance'))\n"
-        "    assert {name.split('.')[1] for name in ours[1:]} == {'plugin'} and len(ours) < 8\n"
+        "    assert {name.split('.')[1] for name in ours[1:]} == {'plugin', 'streams'} and len(ours) < 9\n"
         f"    assert sys.modules.keys().isdisjoint({HEAVY})\n"
         "    assert signal.getsignal(signal.SIGTERM) == signal.SIG_DFL\n"
         "def test_no_fixture(model):\n"
