@@ -175,14 +175,14 @@ def refused_fork_made_anyway(error: Object, methods: Methods, given: Object) -> 
         methods.register(methods.session(given).fork())
 
 
-@fault("RPC-BUSY-005", refusal("turn/start"))
+@fault("RPC-BUSY-005", refusal("turn/start"), also="PROV-HISTORY-006")
 def second_turn_busy_has_kind(error: Object, methods: Methods, given: Object) -> None:
     """Gives the kind `turn_active` when it refuses a second turn on the same session."""
     if "sessionId" in given and methods.is_busy(given):
         error["data"] = {"retryable": True, "kind": "turn_active"}
 
 
-@fault("RPC-BUSY-005", refusal("turn/start"))
+@fault("RPC-BUSY-005", refusal("turn/start"), also="PROV-HISTORY-006")
 def refused_turn_steers(error: Object, methods: Methods, given: Object) -> None:
     """Refuses a second turn on a session, yet hands its input to the first."""
     if methods.turn and isinstance(given.get("input"), str) and given.get("sessionId") == methods.turn.session.id:

@@ -134,7 +134,7 @@ def mapped_name_hashes_prefix_too(mapped: str, name: str) -> str:
     return mapped[:-8] + sha256(f"{hosttools.PREFIX}{name}".encode()).hexdigest()[:8]
 
 
-@fault("SJ-CALL-018", skipping(hosttools, "check_unique"))
+@fault("SJ-CALL-018", skipping(hosttools, "check_unique"), also="PROV-HISTORY-004")
 def repeated_tool_in_file_accepted(tool: HostTool, earlier: list[HostTool]) -> bool:
     """Runs with a `--host-tools` file that declares one name twice."""
     return True
