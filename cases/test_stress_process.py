@@ -6,9 +6,11 @@ from pathlib import Path
 import anyio
 import pytest
 
-from jan_conformance.api import Lab, Model, NotSeen, Rpc, Run, Turn, call, hold, requirement
+from jan_conformance.api import Lab, Mismatch, Model, NotSeen, Rpc, Run, Turn, call, hold, requirement
 from jan_conformance.process.child import Process
 from jan_conformance.protocol.aftermath import Departure, expect_idle
+from jan_conformance.protocol.stories import HOST_TOOLS
+from jan_conformance.protocol.story_player import play_short_stories
 
 from .project import POLL_SECONDS, add_mcp_server, servers_tool
 
@@ -154,3 +156,19 @@ async def test_processes_share_a_home(rpc: Rpc, jan: Lab, model: Model) -> None:
     markers = [f"beside-{kind}-{n}" for kind in ("run", "turn") for n in range(2)]
     assert unsaved(jan, "alone-run", "alone-turn", *markers, "left-alone") == [], "inputs that no thread holds"
     assert max(sum(map(request.mentions, markers)) for request in model.requests) == 1, "processes in one request"
+
+
+@requirement("PROCESS-007", needs=["RPC-CALL-004", "RPC-PERMISSION-007", "RPC-SHUTDOWN-001", "SJ-STOP-007"], heavy=True)
+async def test_a_process_outlives_its_neighbours(rpc: Rpc, jan: Lab) -> None:
+    session = await rpc.start_session(tools=HOST_TOOLS, ephemeral=False)
+    try:
+        await play_short_stories(session)
+    except Mismatch as stopped:
+        raise NotSeen(f"the stories could not be played with no neighbour: {stopped}") from None
+    neighbour = await Rpc.connect(jan)
+    await play_short_stories(await neighbour.start_session(tools=HOST_TOOLS, ephemeral=False))
+    await neighbour.close()
+    await (await Run.start(jan)).exit_status()
+
+    await play_short_stories(session)
+    await play_short_stories(await rpc.start_session(tools=HOST_TOOLS, ephemeral=False))

@@ -7,11 +7,11 @@ from typing import Any
 
 from jan_conformance.api import CHAT, Lab, Rpc, Run, Session, call, image, requirement, stream_error, user
 from jan_conformance.protocol.stories import HOST_TOOLS, STORIES, Moment, Story, distinct_moments
-from jan_conformance.protocol.story_player import TurnPlayer
+from jan_conformance.protocol.story_player import TurnPlayer, play_short_stories
 from jan_conformance.protocol.wear import Wear
 
 from .common import MIB
-from .project import add_mcp_server
+from .project import add_mcp_server, write_settings
 
 RPC = (
     *("host-tools", "RPC-TURN-007", "RPC-TURN-009", "RPC-CALL-004", "RPC-PERMISSION-007", "RPC-INTERRUPT-001"),
@@ -23,8 +23,7 @@ async def play(rpc: Rpc, what: Story | Moment, **options: Any) -> None:
     """In a session of its own: a story to its end, or as far as a moment at which it is interrupted."""
     story = what if isinstance(what, Story) else what.story
     if not any(map(rpc.lab.lacks, story.needs)):
-        rpc.lab.model.clear()
-        player = TurnPlayer(await rpc.start_session(tools=HOST_TOOLS, **options), story)
+        player = await TurnPlayer.prepare(await rpc.start_session(tools=HOST_TOOLS, **options), story)
         if isinstance(what, Moment):
             await player.reach(what)
             await player.started.interrupt()
@@ -58,6 +57,7 @@ async def everything_once(lasting: Session, changing: Session) -> None:
     for story in STORIES.values():
         if story.name != "retry":  # It would wait, and the interrupted one has had its failed attempt.
             await play(rpc, story, ephemeral=False)
+    await play_short_stories(lasting)
     await rough_turn(lasting)
     await lasting.run_turn()
     await changing.call("session/tools/set", tools=HOST_TOOLS)
@@ -85,6 +85,7 @@ async def count_over_dozens_of_turns(jan: Lab, wear: Wear) -> None:
 
 @requirement("WEAR-001", "WEAR-002", needs=RPC, heavy=True)
 async def test_turns_and_sessions_leave_nothing_open(rpc: Rpc, jan: Lab) -> None:
+    await write_settings(jan, "max_parallel_subagents = 2")
     lasting = await rpc.start_session(tools=HOST_TOOLS, ephemeral=False)
     work = functools.partial(everything_once, lasting, await rpc.start_session())
 

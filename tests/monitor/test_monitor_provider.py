@@ -163,6 +163,7 @@ DELEGATING = [
 CHILD_CALLS = [*DELEGATING, asks("errand", child=True), *host_call("a", 0, run_id="r")]
 WOKEN = [*CHILD_CALLS, *WITHDRAW, asks("errand", calls(0), gives("ERROR"), child=True)]
 COMPACTION = [event("compaction", phase="started"), asks("summarise", side=True)]
+COMPACTING = [*FIRST, *begins("two"), asks("one", said("ok"), "two"), *COMPACTION]
 
 LEGAL = {
     "ids that repeat": [*TWICE, asks(*SO_FAR, calls(0), gives("B")), *ends()],
@@ -194,6 +195,10 @@ LEGAL = {
         asks("two"),
         *ends(),
     ],
+    "a compaction that keeps a prompt said twice": [
+        *(*FIRST, *begins("one"), asks("one", said("ok"), "one"), *COMPACTION, asks("one", "one"), *ends()),
+    ],
+    "a summary that comes just before an interrupt": [*COMPACTING, *STOP, *begins("three"), asks("three"), *ends()],
     "an interrupted turn that is kept": [
         *ANSWERED,
         asks(*SO_FAR),
@@ -229,6 +234,11 @@ FLAWED = {
     "a prompt doubled by a retry": (
         "PROV-HISTORY-006",
         [*OPEN, *begins("one"), asks("one"), RETRY, asks("one", "one"), *ends()],
+    ),
+    "a prompt doubled by a compaction": ("PROV-HISTORY-006", [*COMPACTING, asks("two", "two"), *ends()]),
+    "a history lost with no summary": (
+        "RPC-SESSION-010",
+        [*COMPACTING, HELD, *STOP, DROPPED, *begins("three"), asks("three"), *ends()],
     ),
     "a steer doubled": ("PROV-HISTORY-006", [*STEERED, asks(*SO_FAR, "left", "left"), *ends()]),
     "a reply doubled": (

@@ -7,7 +7,7 @@ from __future__ import annotations
 
 import functools
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Literal
 
 from jan_conformance.protocol.values import reader, tool
@@ -114,6 +114,8 @@ class Story:
     """The host pads each answer to this length."""
     needs: tuple[str, ...] = ()
     """Features, beside host tools."""
+    after: tuple[Story, ...] = ()
+    """What the session has played before. A stream-json run has no earlier turns, so such a story is for RPC."""
 
     @property
     def fails(self) -> bool:
@@ -143,7 +145,8 @@ class Story:
             who = "beside a subagent, "
         if index >= self.lead_in:
             yield Point(index, "model", f"{who}{_STATES['model']}{' again' if index and not who else ''}")
-            yield from (Point(index, wait, f"{who}{_STATES[wait]}") for wait in _AFTER_THE_MODEL[reply.act])
+            for wait in _AFTER_THE_MODEL[reply.act]:
+                yield Point(index, wait, f"{who}{_STATES[wait]}{' in a later turn' if self.after else ''}")
         for number, name in enumerate(reply.tools):
             what = f"{name}{', with another answered' if number else ''}"
             if name in _PROMPTING:
@@ -157,6 +160,9 @@ def _calls(*tools: str, by_child: bool = False) -> StoryReply:
 
 
 _TEXT = StoryReply("text")
+# Builds differ in what they keep. Six results of this size leave each of them something to summarise.
+_LONG = Story("long", (*[_calls("look")] * 6, _TEXT), lead_in=6, result_size=11_000, needs=("compaction-events",))
+_COMPACTION = replace(_LONG, name="compaction", replies=(*_LONG.replies[:-1], StoryReply("overflow"), _TEXT))
 _TABLE = (
     Story("answer", (_TEXT,)),
     Story("calls", (_calls("look", "look"), _TEXT)),
@@ -167,14 +173,8 @@ _TABLE = (
         "subagent",
         (StoryReply("dispatch"), _TEXT, _calls("move", by_child=True), StoryReply("text", by_child=True), _TEXT),
     ),
-    # Builds differ in what they keep. Six results of this size leave each of them something to summarise.
-    Story(
-        "compaction",
-        (*[_calls("look")] * 6, StoryReply("overflow"), _TEXT),
-        lead_in=6,
-        result_size=11_000,
-        needs=("compaction-events",),
-    ),
+    _COMPACTION,
+    Story("second compaction", (StoryReply("overflow"), _TEXT), needs=_LONG.needs, after=(_COMPACTION, _LONG)),
 )
 STORIES = {story.name: story for story in _TABLE}
 

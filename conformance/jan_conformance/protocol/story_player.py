@@ -14,7 +14,7 @@ from jan_conformance.harness.lab import Lab
 from jan_conformance.process.child import Process
 from jan_conformance.protocol.delegation import Child, dispatch
 from jan_conformance.protocol.session import Session
-from jan_conformance.protocol.stories import HOST_TOOLS, Act, Moment, Point, Story, StoryReply, Wait
+from jan_conformance.protocol.stories import HOST_TOOLS, STORIES, Act, Moment, Point, Story, StoryReply, Wait
 from jan_conformance.protocol.stream import Run
 from jan_conformance.protocol.turn import Turn
 from jan_conformance.protocol.values import Json
@@ -176,6 +176,14 @@ class TurnPlayer(StoryPlayer):
         super().__init__(session.rpc.lab, story, long_retry=long_retry)
         self.session, self.rpc, self.process = session, session.rpc, session.rpc.process
 
+    @classmethod
+    async def prepare(cls, session: Session, story: Story, *, long_retry: bool = False) -> TurnPlayer:
+        """Play the stories that this one comes after, and script this one alone."""
+        for earlier in story.after:
+            await (await cls.prepare(session, earlier)).play_out()
+        session.rpc.lab.model.clear()
+        return cls(session, story, long_retry=long_retry)
+
     def bad_line(self) -> Json:
         return self.rpc.frame("session/resume", {"sessionId": "unknown"})
 
@@ -220,3 +228,10 @@ class RunPlayer(StoryPlayer):
 
     async def _result(self, content: str) -> Json:
         return (await self.started.tool_request()).answer(content)
+
+
+async def play_short_stories(session: Session) -> None:
+    """Each story that neither waits nor fills the history, as the next turns of a session that has `HOST_TOOLS`."""
+    for story in STORIES.values():
+        if not story.needs:
+            await (await TurnPlayer.prepare(session, story)).play_out()

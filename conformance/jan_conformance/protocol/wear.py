@@ -49,7 +49,7 @@ class Wear:
         """Work that fails from the start is for other cases to report. Work that fails later is a turn gone wrong."""
         if not self.samples:
             raise NotSeen(f"the first round of work could not be done: {stopped}")
-        stopped.rule = self._rule
+        stopped.rule = "RPC-SUBAGENT-003" if "delegation" in stopped.basics else self._rule
         stopped.expected += f", as in the {len(self.samples)} equal rounds before"
         raise stopped
 

@@ -74,9 +74,9 @@ class Moments(Property):
         return [[moment] for moment in moments]
 
     def _suits(self, disturbance: Disturbance, moment: Moment) -> bool:
-        has_process = self._transport == "rpc" or moment.racing or moment.wait != "start"
+        fits_a_run = not moment.story.after and (moment.racing or moment.wait != "start")
         has_features = all(self._worker.features.get(name, True) for name in moment.story.needs)
-        return has_process and has_features and disturbance.suits(moment)
+        return (self._transport == "rpc" or fits_a_run) and has_features and disturbance.suits(moment)
 
     def _read(self, example: Any) -> tuple[Disturbance, list[Moment]]:
         named = [moment for moment in STORIES[example["story"]].moments if moment.name in example["at"]]
@@ -123,7 +123,7 @@ class Moments(Property):
     ) -> StoryPlayer:
         if self._transport == "rpc":
             session = await (await run.rpc()).start_session(tools=HOST_TOOLS, ephemeral=not saved)
-            return TurnPlayer(session, story, long_retry=long_retry)
+            return await TurnPlayer.prepare(session, story, long_retry=long_retry)
         await run.lab.configure()
         return RunPlayer(run.lab, story, long_retry=long_retry)
 

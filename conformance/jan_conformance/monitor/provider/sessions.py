@@ -76,11 +76,14 @@ class FollowedSession:
         # A request that no event announced may be a summary, which the model's side did not recognise as one.
         unannounced = len(main) > turn.announced or any(_is_task(call, turn) for call in main)
         stray = any(call.run == "" or (call.run and not _is_task(call, turn)) for call in calls)
-        summarised = turn.compacted or stray or (unannounced and not unsettled)
-        unclear = summarised or turn.unclear or self._overflowed or not self._trusts_stdout()
+        summarised = (turn.compacted or stray) and not _stopped_before_a_summary(turn, calls, outcome)
+        followed = not (turn.unclear or self._overflowed) and self._trusts_stdout()
+        unclear = summarised or (unannounced and not unsettled) or not followed
         judged = not (unclear or unannounced or (self.may_have_stragglers and outcome != "completed"))
         self.history.compacted |= turn.compacted
         self._check_pairs(main)
+        if summarised and followed and main and not unsettled:
+            self._check_not_doubled(turn, main)
         if (judged and not self._holds(turn, main, calls, outcome)) or unclear:
             self.history.forget()
         else:
@@ -125,6 +128,15 @@ class FollowedSession:
             rule, last = "PROV-COMPACT-006" if self.history.compacted else "PROV-HISTORY-002", main[-1]
             unpaired = last.conversation.unpaired
             self._findings.partial(rule, not unpaired, last.entry, _PAIRED, unpaired)
+
+    def _check_not_doubled(self, turn: FollowedTurn, main: Sequence[ModelCall]) -> None:
+        """Whatever a compaction keeps, it leaves no more copies of the user's messages than there were."""
+        own = {each.key: ONCE_UNCHANGED for each in turn.said if each.kind == "user"}
+        first = [Said("user", (text,)) for text in main[0].conversation.texts("user")]
+        # A first request that does not end in the prompt may be a summary's, and then does not show the history.
+        for call in main[1:] if first and first[-1].key == turn.said[0].key else ():
+            if breach := surplus([*first[:-1], *turn.said], call.conversation, own.get):
+                self._findings.partial(breach.rule, False, call.entry, breach.expected, breach.got)
 
     def _holds(self, turn: FollowedTurn, main: list[ModelCall], calls: list[ModelCall], outcome: Outcome) -> bool:
         if any(call.conversation.ids_collide or call.conversation.malformed for call in calls):
@@ -192,6 +204,12 @@ class FollowedSession:
         if completed and last and history.said:
             history.sent, history.rule = last, History.rule
             history.said = [replace(each, rule="") if each.rule else each for each in history.said]
+
+
+def _stopped_before_a_summary(turn: FollowedTurn, calls: Sequence[ModelCall], outcome: Outcome) -> bool:
+    """The model had finished no summary, so nothing can have replaced the history."""
+    asides = [call.reply for call in calls if call.run is not None]
+    return outcome == "stopped" and not turn.compaction_ended and bool(asides) and "sent" not in asides
 
 
 def _is_task(call: ModelCall, turn: FollowedTurn) -> bool:

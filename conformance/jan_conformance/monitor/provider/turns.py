@@ -84,7 +84,7 @@ class FollowedTurn:
         """The requests that the main run has told of: one for each step and each retry."""
         self.retry_delay_ms: Any = None
         """The wait that the main run's latest event announced."""
-        self.failed = self.compacted = self.child_stopped = self.unclear = False
+        self.failed = self.compacted = self.compaction_ended = self.child_stopped = self.unclear = False
         self._steps: list[_Step] = []
         self._main_calls: set[tuple[str, str]] = set()
         self._children: set[str] = set()
@@ -115,6 +115,7 @@ class FollowedTurn:
             self._children.add(str(event.get("run_id")))
         elif "compaction" in (tag, dig(event, "event", "type")):
             self.compacted = True
+            self.compaction_ended |= event.get("phase") != "started"
         elif tag == "error":
             self.failed = True
         elif self._steps:

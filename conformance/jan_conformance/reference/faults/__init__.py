@@ -1,4 +1,4 @@
-"""Faults that break one rule each, variants that break none, and older builds, laid over the runtime from outside.
+"""Faults that each aim at one rule, variants that break none, and older builds, laid over the runtime from outside.
 
 Each is a function in one of this package's modules. Its name, with dashes, is the fault's name, its docstring is the
 summary, and its decorator says which rule it is aimed at and where it hooks in (see `seams`).
