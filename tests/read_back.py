@@ -5,8 +5,11 @@ What they found, live and read back, goes in a folder beside the report's.
 
 import json
 import os
+import weakref
+from collections import Counter
 from pathlib import Path
 
+from jan_conformance.generate.engine import _ExampleRunner
 from jan_conformance.harness.lab import Lab
 from jan_conformance.monitor import MONITORED
 from jan_conformance.monitor.check import check
@@ -23,16 +26,28 @@ def summary(findings):
 
 
 def pytest_configure(config):
-    folder, close = Path(config.getoption("jan_out")).parent / FOLDER, Lab.close
+    folder, close, collect = Path(config.getoption("jan_out")).parent / FOLDER, Lab.close, _ExampleRunner._collect
+    live = weakref.WeakKeyDictionary()
+
+    def add_findings(lab):
+        found, total = summary(lab.review()), live.setdefault(lab, {"broken": {}, "checks": Counter()})
+        total["broken"] = found["broken"] | total["broken"]
+        total["checks"].update(found["checks"])
+        return total
+
+    def add_and_collect(runner, run):
+        """The findings are taken out of the lab after each generated example."""
+        add_findings(run.lab)
+        return collect(runner, run)
 
     async def close_and_read_back(lab):
         await close(lab)
         save(lab.recording(), path := folder / f"{os.getpid()}.recording")
         with open_recording(path) as recording, path.with_suffix(".jsonl").open("a", encoding="utf-8") as log:
-            print(json.dumps([summary(lab.findings), summary(check(recording))]), file=log)
+            print(json.dumps([add_findings(lab), summary(check(recording))]), file=log)
         path.unlink()
 
-    Lab.close = close_and_read_back
+    Lab.close, _ExampleRunner._collect = close_and_read_back, add_and_collect
 
 
 def broken_in_recordings(out):

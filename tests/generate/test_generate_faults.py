@@ -84,9 +84,10 @@ def test_the_default_profile_catches_and_shrinks_it_and_the_printed_command_repe
 
     outcome = run_suite(tmp_path / "found", *options, "--", "-k", cases, "--maxfail", "1")
 
-    [failure] = [failure for case in outcome.report["cases"] for failure in case["failures"]]
+    failures = [failure for case in outcome.report["cases"] for failure in case["failures"]]
+    assert {failure["requirement"] for failure in failures} <= {fault.requirement, *fault.also}
+    failure = failures[0]
     [example] = failure["example"]["input"]
-    assert failure["requirement"] in (fault.requirement, *fault.also)
     assert is_smallest(example), failure["example_text"]
     assert any(step["offending"] for step in failure["trace"])
 
@@ -105,4 +106,6 @@ def test_the_default_profile_catches_and_shrinks_it_and_the_printed_command_repe
 def test_no_scripted_case_meets_it(tmp_path, name):
     outcome = run_suite(tmp_path, "--reference", "--fault", name, "--", "-k", "not test_generated")
 
-    assert outcome.with_status("fail") == {rule.id for rule in catalogue() if rule.dispute}
+    assert outcome.with_status("fail") == {
+        rule.id for rule in catalogue() if rule.dispute and not rule.dispute.latest_passes
+    }

@@ -32,6 +32,4 @@ def test_so_it_is_in_every_case(tmp_path):
 @pytest.mark.on_demand
 @pytest.mark.parametrize("fault", RARE, ids=lambda fault: fault.name)
 def test_the_monitors_alone_catch_a_rare_fault_of_a_whole_rule(fault, tmp_path):
-    only = ["--only", fault.requirement, "--profile", "deep"]
-
-    assert fault.requirement in broken_under(tmp_path, "--fault", fault.name, "-n", "0", *only)
+    assert fault.requirement in broken_under(tmp_path, "--fault", fault.name, "--only", "test_generated_programs.py")

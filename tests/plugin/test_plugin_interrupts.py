@@ -1,5 +1,6 @@
 """However a run is stopped, its children end and its report says that it is incomplete."""
 
+import contextlib
 import os
 import signal
 
@@ -101,6 +102,10 @@ def test_a_signal_ends_a_run_that_cannot_handle_it(place, workers):
     run.terminate()
 
     assert place.finish(run, timeout=60).status in (130, -signal.SIGKILL)
+    for pid in place.pids:
+        # After a test that opened a lab in this process, the children of a killed run are handed to it.
+        with contextlib.suppress(ChildProcessError):
+            os.waitpid(int(pid), 0)
 
 
 def test_a_worker_that_is_killed_gives_no_verdict(place):

@@ -96,7 +96,8 @@ class Requests:
         self._awaited: deque[SentLine] = deque()
         self._may_be_answered = 0
         """Other lines, each of which may be answered with `id: null`."""
-        self._batch_ids: deque[Any] = deque(maxlen=_REMEMBERED)
+        self._possible_ids: deque[Any] = deque(maxlen=_REMEMBERED)
+        """Ids that may get a response and need none."""
         self._answered_ids: deque[Any] = deque(maxlen=_REMEMBERED)
         self._notifications: deque[int] = deque(maxlen=_REMEMBERED)
         """Where each one stands in the transcript, until a later request has been answered."""
@@ -123,7 +124,7 @@ class Requests:
         else:
             self._may_be_answered += 1
             if isinstance(frame, list):
-                self._batch_ids.extend(dig(member, "id") for member in frame)
+                self._possible_ids.extend(dig(member, "id") for member in frame)
         return None
 
     def sent_unended(self, entry: Entry) -> None:
@@ -166,6 +167,9 @@ class Requests:
     def _with_null_id(self, code: Any) -> SentLine | None:
         forms = _FORMS_OF_CODE.get(code, ("null id",)) if type(code) is int else ("null id",)
         fitting = next((request for request in self._awaited if request.form in forms), None)
+        if fitting and fitting.id is not None and self._may_be_answered:
+            # This response may be to another line, and then its own is still to come.
+            self._possible_ids.append(fitting.id)
         if fitting or self._may_be_answered:
             return fitting
         return next((request for request in self._awaited if request.form != "request"), None)
@@ -194,8 +198,8 @@ class Requests:
         """Whether a response that matches no awaited line is allowed, or is the subject of another rule."""
         if id_ is None and self._may_be_answered:
             self._may_be_answered -= 1
-        elif id_ is not None and id_ in self._batch_ids:
-            self._batch_ids.remove(id_)
+        elif id_ is not None and id_ in self._possible_ids:
+            self._possible_ids.remove(id_)
         elif self._notifications and id_ not in self._answered_ids:
             self._notifications.popleft()
             self._findings.partial("RPC-FRAMING-007", False, response, "no reply to a notification")

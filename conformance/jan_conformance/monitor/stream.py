@@ -10,6 +10,7 @@ from jan_conformance.monitor.steps import Steps
 from jan_conformance.monitor.stream_asks import RunAsks
 from jan_conformance.spec.command_line import CommandLine
 from jan_conformance.spec.events import INPUT_KINDS, OUTPUT_RECORDS
+from jan_conformance.spec.features import Signs, detect
 from jan_conformance.spec.schemas import BinarySchemas, dig
 from jan_conformance.transcript.entries import EXIT_AFTER_EOF, Entry
 
@@ -134,12 +135,12 @@ class StreamMonitor(Monitor):
         findings.whole("SJ-INIT-001", init is self._first, entry, _INIT_FIRST, lambda: brief(self._first))
         self._check_identity(entry, init)
         kinds, caps = init.get("input_kinds"), init.get("input_content_parts")
-        if self._duplex:
-            listed = isinstance(kinds, list) and all(kind in kinds for kind in INPUT_KINDS)
-            findings.whole("SJ-INIT-007", listed, entry, f"input_kinds with {', '.join(INPUT_KINDS)}", brief(kinds))
-        else:
+        if not self._duplex:
             expected, got = "no input_kinds and no input_content_parts", f"{brief(kinds)} and {brief(caps)}"
             findings.whole("SJ-INIT-008", not kinds and caps is None, entry, expected, got)
+        elif detect(Signs(self.schemas)).get("host-tools", True):
+            listed = isinstance(kinds, list) and all(kind in kinds for kind in INPUT_KINDS)
+            findings.whole("SJ-INIT-007", listed, entry, f"input_kinds with {', '.join(INPUT_KINDS)}", brief(kinds))
 
     def _check_identity(self, entry: Entry, init: dict[str, Any]) -> None:
         session, model, given = init.get("session_id"), init.get("model"), self.command.value("--model")

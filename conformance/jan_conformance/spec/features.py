@@ -98,6 +98,7 @@ _TABLE = (
         "requests",
         lambda signs: "tool/respond" in signs.schemas.requests,
         "RPC-SCHEMA-002",
+        ("SJ-INIT-007",),
         methods=("tool/respond", "session/tools/get", "session/tools/set", "session/model/set", "session/reset"),
         session_params=("tools", "builtins", "permissions"),
     ),

@@ -75,11 +75,12 @@ class SessionIndex:
 
 
 def resumed(saved: History, *, surely: bool) -> History:
-    """Only the text of each message is sure to be saved, and perhaps not the space around it."""
+    """Only the text of each message is sure to be saved. It may be trimmed, and its parts may be joined."""
 
     def reloaded(said: Said) -> Said:
         rule = "SJ-RESUME-004" if said.kind == "result" else "SJ-RESUME-001"
         pieces = tuple(piece.strip() for piece in said.pieces)
         return Said(said.kind, pieces, rule, said.due if surely else NEVER)
 
-    return History([reloaded(said) for said in saved.said], saved.complete, "SJ-RESUME-001", dict(saved.discarded))
+    joined = [Said(said.kind) for said in saved.said if len(said.pieces) > 1]
+    return History([*map(reloaded, saved.said), *joined], saved.complete, "SJ-RESUME-001", dict(saved.discarded))

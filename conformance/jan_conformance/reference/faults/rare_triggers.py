@@ -74,7 +74,7 @@ def strings_in_arrays_trimmed(fields: Object, *_: object) -> None:
     fields["args"] = _mapped(fields["args"], trim_items)
 
 
-@rare("RPC-CALL-004", before(Methods, "tool_respond"))
+@rare("RPC-CALL-004", before(Methods, "tool_respond"), also="RPC-CALL-018")
 def result_loses_control_characters(methods: Methods, request: Object) -> None:
     """Drops the control characters U+0001 to U+0008 from a host tool's string answer."""
     if isinstance(request["content"], str):
