@@ -22,7 +22,7 @@ RPC = (
 async def play(rpc: Rpc, what: Story | Moment, **options: Any) -> None:
     """In a session of its own: a story to its end, or as far as a moment at which it is interrupted."""
     story = what if isinstance(what, Story) else what.story
-    if not any(map(rpc.lab.lacks, story.needs)):
+    if not (story.after or any(map(rpc.lab.lacks, story.needs))):
         player = await TurnPlayer.prepare(await rpc.start_session(tools=HOST_TOOLS, **options), story)
         if isinstance(what, Moment):
             await player.reach(what)

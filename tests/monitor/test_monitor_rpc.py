@@ -118,6 +118,9 @@ LEGAL = {
     "a lone surrogate, then a second try": [
         *(*TURN, call("a"), answer(3, "a", "\ud800"), error(None, -32700), answer(3, "a"), result(3), *FINISH),
     ],
+    "a null id for one bad line while the next awaits its own": [
+        *(sent([]), sent({"id": "x"}), error(None, -32600), error("x", -32600)),
+    ],
     "a line past the cap": [Step("client", "frame", LIST.value, bytes(16 << 20)), error(None, -32600)],
     "a last line with no ending": [*HANDSHAKE, unended(b'{"id": 9}', "client"), STDIN_CLOSED, LISTED],
     "a signal": [*TURN, call("a"), LIST, signalled(), ending("interrupted"), unended(b"{"), exits(-15)],
