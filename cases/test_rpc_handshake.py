@@ -79,12 +79,17 @@ async def test_the_advertised_image_types_and_count_are_enforced(rpc: Rpc) -> No
 
 @requirement("RPC-HANDSHAKE-004", needs="RPC-TURN-001", heavy=True)
 async def test_the_advertised_image_sizes_are_enforced(rpc: Rpc) -> None:
-    caps = rpc.hello["input_content_parts"]
-    each, total = caps["max_image_bytes"], caps["max_message_image_bytes"]
-    sizes = shares(total, each)
+    each = rpc.hello["input_content_parts"]["max_image_bytes"]
 
     assert await takes(rpc, image(size=each)), "an image of max_image_bytes to be accepted"
     assert not await takes(rpc, image(size=each + 1)), "an image one byte beyond max_image_bytes to be refused"
+
+
+@requirement("RPC-HANDSHAKE-004", needs="RPC-TURN-001", heavy=True)
+async def test_the_advertised_size_of_a_message_is_enforced(rpc: Rpc) -> None:
+    caps = rpc.hello["input_content_parts"]
+    sizes = shares(caps["max_message_image_bytes"], caps["max_image_bytes"])
+
     assert await takes(rpc, *(image(size=size) for size in sizes)), "images of max_message_image_bytes to be accepted"
     sizes[0] += 1
     assert not await takes(rpc, *(image(size=size) for size in sizes)), "one byte more to be refused"

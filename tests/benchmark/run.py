@@ -23,6 +23,10 @@ RELEASED = "4a2f5a9"
 REFERENCE = [sys.executable, "-I", "-S", str(ROOT / "conformance/jan_conformance/reference/__main__.py")]
 RUN = ["run", "--reference", "--out", "out"]
 FRAMES = 15_000
+STRESS = (
+    *(f"test_generated_{name}.py" for name in ("moments", "spellings", "text", "restarts")),
+    *("test_stress_", "test_saved_sessions.py", "test_provider_traffic.py"),
+)
 SPLIT_CPU = """
 import os, sys
 from jan_conformance.cli import main
@@ -94,6 +98,10 @@ def runs(ours, released, deep):
     (ours.folder / "released.txt").write_text("\n".join(kept))
     subset = sorted(ours.measure(*RUN, "--only", "@released.txt") for _ in range(3))[1]
     compare(f"The {len(kept)} of its {len(had)} cases that remain, by id", subset, old)
+    (ours.folder / "plain.txt").write_text("\n".join(case for case in every if not case.startswith(STRESS)))
+    plain = sorted(ours.measure(*RUN, "--only", "@plain.txt") for _ in range(3))[1]
+    added = default.seconds / plain.seconds - 1
+    row(f"Default run without the stress cases, which add {added:.0%}", f"{plain.seconds:.3g} s", "", "")
     row("Peak memory, default run", f"{default.megabytes:.0f} MB", f"{old.megabytes:.0f} MB", "")
     if deep:
         cost = ours.measure(*RUN, "--profile", "deep")
