@@ -1,6 +1,8 @@
 """Every check bites: each fault fails the requirement that it is aimed at, and no unrelated one."""
 
 import random
+import re
+import shlex
 
 import pytest
 from fault_tools import DISPUTED, FAULTS, VARIANTS, name_of, unexplained
@@ -10,7 +12,15 @@ from support import run_suite
 from jan_conformance.monitor import PARTIAL, WHOLE
 from jan_conformance.spec.catalogue import catalogue
 
-SAMPLE = random.Random(0).sample(FAULTS, 40)
+NEED_STRESS = {
+    *("interrupt-before-first-event", "idle-interrupt-remembered", "child-outlives-interrupt"),
+    *("empty-arguments-dropped", "reused-call-id-loses-result", "stdin-split-character", "exit-before-flush"),
+    *("torn-thread-hides-others", "sigterm-ignored", "descriptor-leak-per-turn"),
+}
+SAMPLE = {
+    "stress": [fault for fault in FAULTS if fault.name in NEED_STRESS],
+    "random": random.Random(0).sample([fault for fault in FAULTS if fault.name not in NEED_STRESS], 30),
+}
 
 
 @pytest.mark.parametrize("fault", FAULTS, ids=name_of)
@@ -35,11 +45,16 @@ def test_variant_settles_its_disputed_rule(variant, warm_suite, tmp_path):
 
 
 @pytest.mark.on_demand
-@pytest.mark.parametrize("fault", SAMPLE, ids=name_of)
-def test_fault_fails_no_unrelated_requirement(fault, tmp_path):
+@pytest.mark.parametrize(
+    "fault", [pytest.param(fault, id=f"{group}-{fault.name}") for group in SAMPLE for fault in SAMPLE[group]]
+)
+def test_a_default_run_blames_only_related_rules_and_its_rerun_command_repeats_that(fault, tmp_path):
     outcome = run_suite(tmp_path, "--reference", "--fault", fault.name)
     failed = outcome.with_status("fail")
     print(f"{fault.name} fails:", *sorted(failed - DISPUTED))
 
     assert fault.requirement in failed, outcome.output
     assert not unexplained(failed, fault), outcome.output
+    printed = re.search(rf"(?ms)^FAIL {fault.requirement} .*?^  rerun +jan-conformance run (.*?)$", outcome.output)
+    again = run_suite(tmp_path / "rerun", *shlex.split(printed[1]))
+    assert fault.requirement in again.with_status("fail"), again.output

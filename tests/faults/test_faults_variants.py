@@ -18,7 +18,7 @@ def passing_run(folder, variants, *arguments):
 
 @pytest.mark.parametrize("half", HALVES)
 def test_combined_variants_pass_the_quick_profile(half, tmp_path):
-    outcome = passing_run(tmp_path, HALVES[half], "--profile", "quick", "-n", "0")
+    outcome = passing_run(tmp_path, HALVES[half], "--profile", "quick", "-n", "4")
 
     documented = [rule for rule in outcome.requirements.values() if rule["level"] == "documented"]
     assert {rule.get("cause") for rule in documented} <= {None, "optional", "untestable", "retired"}
