@@ -1,5 +1,14 @@
+import signal
+
 import pytest
 from harness_tools import Place
+
+
+def pytest_configure():
+    """A background job ignores SIGINT and `nohup` ignores SIGHUP. So would every process that a test signals."""
+    for number, handler in ((signal.SIGINT, signal.default_int_handler), (signal.SIGHUP, lambda *_: None)):
+        if signal.getsignal(number) == signal.SIG_IGN:
+            signal.signal(number, handler)
 
 
 @pytest.fixture

@@ -10,12 +10,6 @@ from harness_tools import wait_for
 TURNS = ["--timeout", "1000", "--only", "RPC-HANDSHAKE-001,RPC-TURN-00[567]"]
 
 
-def as_in_a_terminal():
-    """A group of its own, and a SIGHUP that counts even if these tests run under `nohup`."""
-    os.setsid()
-    signal.signal(signal.SIGHUP, signal.SIG_DFL)
-
-
 def assert_interrupted(outcome):
     assert outcome.status == 130, outcome.output
     assert (outcome.report["verdict"], outcome.report["gate"]["passed"]) == ("incomplete", False)
@@ -34,7 +28,7 @@ def assert_interrupted(outcome):
     ],
 )
 def test_an_interrupt_in_mid_turn_ends_all_children_and_keeps_the_results(place, workers, send, number):
-    run = place.start_run("--binary", place.fake("stalls"), "-n", workers, *TURNS, preexec_fn=as_in_a_terminal)
+    run = place.start_run("--binary", place.fake("stalls"), "-n", workers, *TURNS, start_new_session=True)
     run.stdout.readline()
     progress = ""
     while not progress.startswith(".") and "\n." not in progress:  # It is live: the run cannot end by itself.

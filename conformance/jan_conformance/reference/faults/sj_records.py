@@ -42,7 +42,7 @@ def init_repeated_for_user_record(turn: HeadlessTurn, content: Json) -> None:
     turn.report.send(turn.init_record(duplex=True))
 
 
-@fault("SJ-INIT-003", after(HeadlessTurn, "init_record"))
+@fault("SJ-INIT-003", after(HeadlessTurn, "init_record"), also="SJ-INIT-011")
 def init_names_default_model(init: Object, turn: HeadlessTurn, duplex: bool) -> None:
     """Names the configured default in `init`, whatever `--model` says."""
     listed = [model for provider in turn.session.setup.providers.values() for model in provider.models]
