@@ -17,7 +17,7 @@ if TYPE_CHECKING:
     from .seams import Hook
 
 
-@known_bug("RPC-CALL-004", after(Run, "resent"), also="PROV-HISTORY-005")
+@known_bug("RPC-CALL-004", after(Run, "resent"), also="PROV-HISTORY-00[25] RPC-CALL-024 RPC-SUBAGENT-003")
 def reused_call_id_loses_result(messages: list[Object], run: Run) -> list[Object]:
     """Leaves a result out of the history when an earlier reply used the same call id."""
     ids = [message.get("tool_call_id") for message in messages]
@@ -61,7 +61,7 @@ def _spare_from_interrupt(spared: Hook) -> None:
     skipping(RpcTurn, "complete")(lambda turn, *outcome: turn.over)
 
 
-@known_bug("PROV-STOP-001")
+@known_bug("PROV-STOP-001", also="WEAR-001")
 def child_outlives_interrupt() -> None:
     """Leaves a subagent running after its parent's turn was interrupted."""
 
