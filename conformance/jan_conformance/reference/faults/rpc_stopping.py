@@ -175,7 +175,7 @@ def refused_fork_made_anyway(error: Object, methods: Methods, given: Object) -> 
         methods.register(methods.session(given).fork())
 
 
-@fault("RPC-BUSY-005", refusal("turn/start"), also="PROV-HISTORY-006")
+@fault("RPC-BUSY-005", refusal("turn/start"))
 def second_turn_busy_has_kind(error: Object, methods: Methods, given: Object) -> None:
     """Gives the kind `turn_active` when it refuses a second turn on the same session."""
     if "sessionId" in given and methods.is_busy(given):
