@@ -15,6 +15,7 @@ from rpc_transcripts import (
     error,
     event,
     interrupt,
+    not_pending,
     request,
     result,
 )
@@ -162,6 +163,8 @@ DELEGATING = [
 ]
 CHILD_CALLS = [*DELEGATING, asks("errand", child=True), *host_call("a", 0, run_id="r")]
 WOKEN = [*CHILD_CALLS, *WITHDRAW, asks("errand", calls(0), gives("ERROR"), child=True)]
+ASKS_ON = asks("one", calls(0), gives("ERROR"))
+TOO_LATE = [answer(3, "a", "A"), not_pending(3)]
 COMPACTION = [event("compaction", phase="started"), asks("summarise", side=True)]
 COMPACTING = [*FIRST, *begins("two"), asks("one", said("ok"), "two"), *COMPACTION]
 
@@ -208,6 +211,8 @@ LEGAL = {
         *ends(),
     ],
     "an interrupted turn that is dropped": [*ANSWERED, asks(*SO_FAR), *STOP, *begins("two"), asks("two"), *ends()],
+    "one that follows a call which the runtime ended by itself": [*CALLING, event("tool_result"), *WITHDRAW, ASKS_ON],
+    "one that follows an answer which came too late": [*CALLING, *TOO_LATE, *STOP, ASKS_ON],
     "a request in flight at an interrupt": [*ANSWERED, *STOP, asks(*SO_FAR)],
     "one that arrives in the next turn": [*ANSWERED, *STOP, *begins("two"), asks("one", "two"), asks(*SO_FAR), *ends()],
     "a step whose events an interrupt drops": [*CALLING, *answered("a", " A\n"), asks(*SO_FAR), *STOP],
@@ -283,6 +288,7 @@ FLAWED = {
     "half a character": ("PROV-HISTORY-004", [asks("\ud83d")]),
     "a request after a completed turn": ("PROV-STOP-001", [*FIRST, asks("one", said("ok"))]),
     "two requests after an interrupt": ("PROV-STOP-001", [*ANSWERED, *STOP, asks(*SO_FAR), asks(*SO_FAR)]),
+    "a request that passes over an open call": ("PROV-STOP-001", [*CALLING, *WITHDRAW, ASKS_ON]),
     "a retry after an interrupt": ("PROV-STOP-001", [*OPEN, *begins("one"), asks("one"), RETRY, *STOP, asks("one")]),
     "a subagent that goes on": (
         "PROV-STOP-001",

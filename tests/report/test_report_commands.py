@@ -49,8 +49,9 @@ def fixed(baseline, tmp_path_factory):
 
 
 def timeless(folder):
-    """A report without what differs between any two runs: times, transcripts, and how many frames were checked."""
-    varying = {"started", "duration_s", "transcript", "trace", "steps", "checks"}
+    """A report without what differs between any two runs: times, and how far each turn got before its case ended."""
+    varying = {"started", "duration_s", "transcript", "trace", "stderr", "steps", "judged", "checks"}
+    varying |= {"events_seen", "events_never_seen"}
     text = (folder / "report.json").read_text(encoding="utf-8")
     return json.loads(text, object_pairs_hook=lambda pairs: {key: each for key, each in pairs if key not in varying})
 

@@ -10,6 +10,7 @@ from jan_conformance.monitor.provider.index import SessionIndex, keep_latest
 from jan_conformance.monitor.provider.sessions import FollowedSession
 from jan_conformance.monitor.provider.turns import FollowedTurn, Outcome, TransportRules
 from jan_conformance.monitor.rpc_requests import Requests, SentLine, method_of
+from jan_conformance.spec.errors import NOT_PENDING
 from jan_conformance.spec.events import DISPATCH_TOOL
 from jan_conformance.spec.methods import METHODS
 from jan_conformance.spec.schemas import dig
@@ -77,6 +78,12 @@ class RpcFollower:
             session.starting = max(0, session.starting - 1)
         if not accepted:
             self._refused(method, params, session)
+            if (
+                turn
+                and NOT_PENDING.matches(response["error"])
+                and (asked := str(dig(params, "requestId"))) in turn.open
+            ):
+                turn.settled.add(asked)
         elif not isinstance(params, dict):
             if method in METHODS and METHODS[method].mutating:
                 self._lose_track()  # Jan may take params by position.

@@ -44,7 +44,7 @@ class EndedTurn:
     ) -> None:
         self._findings, self.outcome, self._end = findings, outcome, end
         self.cut_off = [OpenReply(call, NOTHING_READ, *_LEFT_OPEN) for call in calls if call.reply != "sent"]
-        self._unanswered = {asked.call[0] for asked in turn.open.values()}
+        self._unanswered = {asked.call[0] for id_, asked in turn.open.items() if id_ not in turn.settled}
         self._answered = turn.answered
         self._twins = len(set(turn.tasks)) < len(turn.tasks)
         self._retry_is_owed = sum(call.run is None for call in calls) == turn.announced - 1

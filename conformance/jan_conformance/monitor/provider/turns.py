@@ -80,6 +80,8 @@ class FollowedTurn:
         """The index of each answer or decision, and the tool that it was for."""
         self.open: dict[Any, _Asked] = {}
         """The calls and prompts that have had no answer."""
+        self.settled: set[str] = set()
+        """Those that the runtime has shown to be over nonetheless, so that no run waits for them."""
         self.announced = 0
         """The requests that the main run has told of: one for each step and each retry."""
         self.retry_delay_ms: Any = None
@@ -87,6 +89,8 @@ class FollowedTurn:
         self.failed = self.compacted = self.compaction_ended = self.child_stopped = self.unclear = False
         self._steps: list[_Step] = []
         self._main_calls: set[tuple[str, str]] = set()
+        self._running: dict[str, str] = {}
+        """The tool of each call of the main run that has had no `tool_result`, by the call's id."""
         self._children: set[str] = set()
         self._steers: list[int] = []
         """Where those stand in `said` that no answer has followed yet."""
@@ -98,7 +102,7 @@ class FollowedTurn:
     def event(self, event: dict[str, Any]) -> None:
         tag = event.get("type")
         self.unclear |= max(len(self._steps), len(self.said), len(self.open), len(self.answered)) > _MOST_KEPT
-        self.unclear |= max(len(self._main_calls), len(self._children), len(self.to_children)) > _MOST_KEPT
+        self.unclear |= max(map(len, (self._main_calls, self._running, self._children, self.to_children))) > _MOST_KEPT
         if self.unclear:
             return
         if tag in ("step", "retry"):
@@ -130,7 +134,11 @@ class FollowedTurn:
             step.streamed_call = True
         elif tag == "tool_result":
             step.call_failed |= event.get("is_error") is not False
+            name = self._running.pop(str(event.get("id")), None)
+            if name not in self._running.values():
+                self.settled |= {id_ for id_, (call, run) in self.open.items() if call[0] == name and run is None}
         elif tag == "tool_call":
+            self._running[str(event.get("id"))] = str(event.get("name"))
             self._called(event.get("name"), event.get("args"))
 
     def _called(self, name: Any, args: Any) -> None:
