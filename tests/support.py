@@ -10,8 +10,12 @@ from pathlib import Path
 
 import pytest
 
+from jan_conformance.spec.catalogue import catalogue
+
 ROOT = Path(__file__).parent.parent
 COMMAND = [sys.executable, "-m", "jan_conformance.cli"]
+# The rules that the clean runtime fails, as Jan's latest source does.
+DISPUTED = {rule.id for rule in catalogue() if rule.dispute and not rule.dispute.latest_passes}
 
 
 @dataclass

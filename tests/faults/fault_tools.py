@@ -6,15 +6,12 @@ import subprocess
 import sys
 from pathlib import Path
 
-from support import Outcome
+from support import DISPUTED, Outcome
 
 from jan_conformance.reference.faults import everything
-from jan_conformance.spec.catalogue import catalogue
 
 FAULTS = [fault for fault in everything() if fault.kind == "fault"]
 VARIANTS = [fault for fault in everything() if fault.kind == "variant"]
-# The rules that the clean runtime fails, as Jan's latest source does.
-DISPUTED = {rule.id for rule in catalogue() if rule.dispute and not rule.dispute.latest_passes}
 
 
 def name_of(fault):

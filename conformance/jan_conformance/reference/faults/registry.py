@@ -75,9 +75,11 @@ def fault(
     return Fault("fault", seams, requirement, also, hangs, everywhere=everywhere, cases=cases)
 
 
-def known_bug(requirement: str, *seams: Seam, also: str = "", hangs: bool = False, cases: str = "") -> Declaration:
+def known_bug(
+    requirement: str, *seams: Seam, also: str = "", hangs: bool = False, everywhere: bool = False, cases: str = ""
+) -> Declaration:
     """A fault that some agent runtime has shipped."""
-    return Fault("fault", seams, requirement, also, hangs, known_bug=True, cases=cases)
+    return Fault("fault", seams, requirement, also, hangs, known_bug=True, everywhere=everywhere, cases=cases)
 
 
 def rare(requirement: str, *seams: Seam, also: str = "") -> Declaration:

@@ -17,7 +17,7 @@ from ..exchange import Exchange
 from ..headless import PANIC_STATUS, Printer
 from ..session import Session
 from ..turn import Stopped, Turn
-from .registry import fault
+from .registry import known_bug
 from .seams import after, around, before, instead
 
 TYPE_CHECKING = False
@@ -34,7 +34,7 @@ _SPELLINGS, _TEXT = "test_generated_spellings.py", "test_generated_text.py"
 
 
 # https://github.com/google-gemini/gemini-cli/issues/11223
-@fault("PROV-STOP-001")
+@known_bug("PROV-STOP-001")
 def backoff_outlives_interrupt() -> None:
     """Sits out the wait before a retry and sends the request again, though the turn was interrupted meanwhile."""
     due: dict[Json, float] = {}
@@ -61,7 +61,7 @@ def backoff_outlives_interrupt() -> None:
 
 
 # https://github.com/NousResearch/hermes-agent/issues/79391
-@fault("RPC-SESSION-010", cases=f"{_MOMENTS}a_turn_is_interrupted_*")
+@known_bug("RPC-SESSION-010", cases=f"{_MOMENTS}a_turn_is_interrupted_*")
 def interrupted_compaction_erases_history() -> None:
     """Erases the older history when a compaction is interrupted in a session that has compacted before."""
     compacted: set[str] = set()
@@ -84,7 +84,7 @@ def _among(message: Object, messages: list[Object]) -> bool:
 
 
 # https://github.com/strands-agents/sdk-typescript/pull/687
-@fault("PROV-HISTORY-006", around(Run, "shrink"), cases=f"{_MOMENTS}a_turn_is_steered_*")
+@known_bug("PROV-HISTORY-006", around(Run, "shrink"), cases=f"{_MOMENTS}a_turn_is_steered_*")
 def overflow_retry_repeats_prompt(proceed: Hook, run: Run, exchange: Exchange, overflows: int) -> Json:
     """Adds the user's message to the history again when a turn's first request is retried after an overflow."""
     prompt = run.session.history[-1]
@@ -95,7 +95,7 @@ def overflow_retry_repeats_prompt(proceed: Hook, run: Run, exchange: Exchange, o
 
 
 # https://github.com/HKUDS/nanobot/pull/5783
-@fault("RPC-SESSION-010", after(Chat, "messages"), also="RPC-SESSION-023 SJ-RESUME-001")
+@known_bug("RPC-SESSION-010", after(Chat, "messages"), also="RPC-SESSION-023 SJ-RESUME-001")
 def text_beside_calls_stripped(sent: list[Object], api: Chat, built: list[Object]) -> None:
     """Sends Chat Completions an earlier reply that had both text and tool calls without its text."""
     for message in sent:
@@ -104,14 +104,14 @@ def text_beside_calls_stripped(sent: list[Object], api: Chat, built: list[Object
 
 
 # https://github.com/aaif-goose/goose/issues/7928
-@fault("RPC-TURN-005", after(Anthropic, "pieces"), cases=f"{_SPELLINGS}::*[messages]")
+@known_bug("RPC-TURN-005", after(Anthropic, "pieces"), cases=f"{_SPELLINGS}::*[messages]")
 def anthropic_data_needs_space(pieces: Iterator[bytes], api: Anthropic, body: Iterator[bytes]) -> Iterator[bytes]:
     """Skips the lines of an Anthropic stream that have no space after `data:`."""
     return (line + b"\n" for line in web._lines(pieces) if line.startswith(b"data: ") or not line.startswith(b"data:"))
 
 
 # https://github.com/bigduu/Bamboo-agent/issues/353
-@fault("RPC-TURN-005", around(Gemini, "feed"), cases=f"{_SPELLINGS}::*[gemini]")
+@known_bug("RPC-TURN-005", around(Gemini, "feed"), cases=f"{_SPELLINGS}::*[gemini]")
 def gemini_reads_first_part_only(proceed: Hook, api: Gemini, data: str, reply: Reply) -> None:
     """Reads only the first part of each event in a Gemini stream."""
     event = jsonio.loads_object(data) or {}
@@ -121,7 +121,12 @@ def gemini_reads_first_part_only(proceed: Hook, api: Gemini, data: str, reply: R
 
 
 # https://github.com/agentic-os-org/ANOLISA/issues/2096
-@fault("RPC-CALL-004", before(Batch, "report"), also="RPC-CALL-024 RPC-TURN-006 RPC-ERROR-006", cases=f"{_TEXT}::*rpc")
+@known_bug(
+    "RPC-CALL-004",
+    before(Batch, "report"),
+    also="RPC-CALL-024 RPC-TURN-006 RPC-ERROR-006 SJ-CALL-002 SJ-RESULT-001",
+    cases=f"{_TEXT}::*rpc",
+)
 def long_result_cut_panics(batch: Batch, call: Call, answer: Answer) -> None:
     """Panics on a tool result whose byte 25,000 lies inside a character."""
     data = parts.text_of(answer.content).encode()
@@ -131,14 +136,18 @@ def long_result_cut_panics(batch: Batch, call: Call, answer: Answer) -> None:
 
 
 # https://github.com/earendil-works/pi/issues/4897
-@fault("RPC-FRAMING-014", before(pipes.Output, "write"), also="RPC-*")
+@known_bug(
+    "RPC-FRAMING-014",
+    before(pipes.Output, "write"),
+    also="RPC-FRAMING-* RPC-HANDSHAKE-004 RPC-ERROR-001 RPC-TURN-006 RPC-CALL-00[147] RPC-SHUTDOWN-00[236]",
+)
 def full_pipe_is_fatal(output: pipes.Output, data: bytes) -> None:
     """Takes a stdout pipe that is full for the moment for a broken one, and exits."""
     os.set_blocking(1, False)
 
 
 # https://github.com/huggingface/tau/pull/354
-@fault("SJ-RESUME-001", instead(threads, "load"), also="SJ-RESUME-009 SJ-RESUME-013", cases=f"{_RESTARTS}::*runs*")
+@known_bug("SJ-RESUME-001", instead(threads, "load"), also="SJ-RESUME-009 SJ-RESUME-013", cases=f"{_RESTARTS}::*runs*")
 def saved_history_split_on_separators(session: Session, folder: str) -> None:
     """Cannot resume a session whose history holds U+2028, U+2029 or U+0085."""
     session.id = os.path.basename(folder)
@@ -147,7 +156,7 @@ def saved_history_split_on_separators(session: Session, folder: str) -> None:
 
 
 # https://github.com/prime-radiant-inc/evener/issues/1200
-@fault("SJ-RESUME-009", everywhere=True, cases=f"{_RESTARTS}::*rpc*")
+@known_bug("SJ-RESUME-009", everywhere=True, cases=f"{_RESTARTS}::*rpc*")
 def compaction_tail_not_saved() -> None:
     """Resumes a compacted session with the summary and what came later, but not the messages kept whole."""
     kept: dict[str, list[Object]] = {}
@@ -163,7 +172,9 @@ def compaction_tail_not_saved() -> None:
 
 
 # https://github.com/anomalyco/opencode/issues/33653
-@fault("PROCESS-002", around(Printer, "write"), also="PROCESS-008", hangs=True, cases=f"{_MOMENTS}a_run_loses_a_reader")
+@known_bug(
+    "PROCESS-002", around(Printer, "write"), also="PROCESS-008", hangs=True, cases=f"{_MOMENTS}a_run_loses_a_reader"
+)
 def broken_stdout_retried_forever(proceed: Hook, printer: Printer, data: bytes) -> None:
     """Repeats a write in a tight loop once the reader of a run's stdout has gone."""
     while True:
@@ -175,7 +186,7 @@ def broken_stdout_retried_forever(proceed: Hook, printer: Printer, data: bytes) 
 
 
 # https://github.com/anthropics/claude-code/issues/49512
-@fault("PROCESS-007", also="RPC-TURN-006")
+@known_bug("PROCESS-007", also="RPC-TURN-006")
 def exit_removes_shared_folder() -> None:
     """Removes a project's scratch folder on exit, so that another live process crashes at its next tool call."""
     folders: dict[str, str] = {}
@@ -199,7 +210,7 @@ def exit_removes_shared_folder() -> None:
 
 
 # https://github.com/mistralai/client-python/issues/532
-@fault("WEAR-001", after(web.Connection, "request"), cases="test_stress_wear.py::test_turns_and_sessions_*")
+@known_bug("WEAR-001", after(web.Connection, "request"), cases="test_stress_wear.py::test_turns_and_sessions_*")
 def error_response_never_closed(status: int, connection: web.Connection, *request: Json) -> None:
     """Leaves the connection open whenever the provider answers with an HTTP error."""
     if status >= 400:
@@ -207,7 +218,7 @@ def error_response_never_closed(status: int, connection: web.Connection, *reques
 
 
 # https://github.com/openai/codex/issues/18335
-@fault("RPC-SUBAGENT-003", cases="test_stress_wear.py::test_turns_and_sessions_*")
+@known_bug("RPC-SUBAGENT-003", cases="test_stress_wear.py::test_turns_and_sessions_*")
 def finished_subagents_keep_slots() -> None:
     """Never frees the slots of subagents that finished in a session's earlier turns, until none can be dispatched."""
     held: dict[str, list[str]] = {}
