@@ -9,7 +9,7 @@ from hypothesis import strategies as st
 
 from jan_conformance.generate.params.oracle import SAMPLES
 from jan_conformance.generate.strategies import FRACTIONS, INTEGERS, KEYS, OF_TYPE, TEXT, Draw
-from jan_conformance.generate.values import ABSENT, JsonPath, replaced
+from jan_conformance.generate.values import ABSENT, JsonPath, portable, replaced
 from jan_conformance.spec.schemas import Schema, dig, referent
 
 _MAX_DEPTH = 3
@@ -32,7 +32,8 @@ def _sample(draw: Draw, key: str, root: Any) -> Any:
         return SAMPLES[key]
     from hypothesis_jsonschema import from_schema  # Slow to import, and of no use to a release that is known.
 
-    return draw(from_schema({"allOf": [rule], "$defs": root.get("$defs", {})}))
+    # With a codec, Hypothesis spends seconds on listing its characters, which is more than a schema is allowed.
+    return draw(from_schema({"allOf": [rule], "$defs": root.get("$defs", {})}, codec=None).filter(portable))
 
 
 def _places(value: Any, node: Any, root: Any, path: JsonPath) -> Iterator[tuple[JsonPath, Any]]:
