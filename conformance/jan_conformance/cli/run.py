@@ -25,7 +25,7 @@ def add_commands(commands: Any) -> None:
     for name, settings in OPTIONS.items():
         parser.add_argument(f"--{name}", dest=destination(name), default=None, **settings)
     parser.add_argument(
-        "-n", dest="workers", metavar="WORKERS", type=_workers, help="processes (default: one per core; 0 is serial)"
+        "-n", dest="workers", metavar="WORKERS", type=_workers, help="processes (default: cores + 1; 0 is serial)"
     )
     parser.set_defaults(handler=_run)
 
@@ -49,10 +49,11 @@ def _names_workers(args: argparse.Namespace) -> bool:
 def _default_workers(args: argparse.Namespace) -> int:
     from jan_conformance.spec.catalogue import UnknownRequirement, catalogue
 
+    parallel = _cores() + 1 if _cores() > 1 else 0  # The extra one works while another waits for the binary.
     if args.jan_replay or args.jan_failed or args.jan_disposable_account or _names_workers(args):
         return 0
     if any(option.startswith("@") for option in args.jan_only or ()):
-        return _cores() if _cores() > 1 else 0
+        return parallel
     try:
         chosen = {
             rule
@@ -62,7 +63,7 @@ def _default_workers(args: argparse.Namespace) -> int:
         }
     except UnknownRequirement:
         return 0  # A case's id, a rule of the user's, or an error that the run reports.
-    return _cores() if len(chosen) >= _FEW_REQUIREMENTS and _cores() > 1 else 0
+    return parallel if len(chosen) >= _FEW_REQUIREMENTS else 0
 
 
 def _twins(args: argparse.Namespace) -> list[str]:

@@ -130,7 +130,7 @@ class Connection:
             try:
                 rest = rest[self._socket.send(rest) :]
             except BlockingIOError:
-                await anyio.wait_writable(self._socket)
+                await anyio.wait_writable(self._socket.fileno())
             except OSError as error:
                 raise PeerGone from error
 
@@ -150,7 +150,7 @@ class Connection:
     async def _receive(self) -> bytes:
         while True:
             # Waiting first, even with data ready, keeps a flooding peer from starving the case and its deadline.
-            await anyio.wait_readable(self._socket)
+            await anyio.wait_readable(self._socket.fileno())
             try:
                 data = self._socket.recv(256 << 10)
             except BlockingIOError:

@@ -115,7 +115,7 @@ class Model:
     async def _accept(self, listener: socket.socket, provider: Provider) -> None:
         with listener:
             while True:
-                await anyio.wait_readable(listener)
+                await anyio.wait_readable(listener.fileno())
                 try:
                     sock, _ = listener.accept()
                 except (BlockingIOError, ConnectionError):
