@@ -5,9 +5,9 @@ import re
 import shlex
 
 import pytest
-from fault_tools import DISPUTED, FAULTS, VARIANTS, name_of, unexplained
+from fault_tools import FAULTS, VARIANTS, name_of, unexplained
 from read_back import broken_in_recordings
-from support import run_suite
+from support import DISPUTED, run_suite
 
 from jan_conformance.monitor import PARTIAL, WHOLE
 from jan_conformance.spec.catalogue import catalogue
@@ -21,9 +21,16 @@ SAMPLE = {
     "stress": [fault for fault in FAULTS if fault.name in NEED_STRESS],
     "random": random.Random(0).sample([fault for fault in FAULTS if fault.name not in NEED_STRESS], 30),
 }
+SCRIPTED_RULES = {fault.requirement for fault in FAULTS if not fault.cases}
 
 
-@pytest.mark.parametrize("fault", FAULTS, ids=name_of)
+def marks_for(fault):
+    """A stress case takes seconds. Every commit has the ten samples, and at least one fault for each rule."""
+    is_further = fault.cases and fault.requirement in SCRIPTED_RULES and fault.name not in NEED_STRESS
+    return pytest.mark.on_demand if is_further else ()
+
+
+@pytest.mark.parametrize("fault", [pytest.param(fault, marks=marks_for(fault)) for fault in FAULTS], ids=name_of)
 def test_fault_fails_its_requirement(fault, warm_suite, tmp_path):
     outcome = warm_suite.run_own_rule(tmp_path, fault)
     failed = outcome.with_status("fail")

@@ -1,10 +1,9 @@
 """No false alarms: a runtime that differs only where the docs allow is conformant."""
 
 import pytest
-from fault_tools import DISPUTED, VARIANTS, name_of, unexplained
-from support import run_suite
+from fault_tools import VARIANTS, name_of, unexplained
+from support import DISPUTED, run_suite
 
-HALVES = {"odd": VARIANTS[::2], "even": VARIANTS[1::2]}
 # In small groups too, since one variant can undo the change that another makes.
 WHOLE_RUNS = {"all": VARIANTS, **{f"group-{number}": VARIANTS[number::6] for number in range(6)}}
 
@@ -16,9 +15,8 @@ def passing_run(folder, variants, *arguments):
     return outcome
 
 
-@pytest.mark.parametrize("half", HALVES)
-def test_combined_variants_pass_the_quick_profile(half, tmp_path):
-    outcome = passing_run(tmp_path, HALVES[half], "--profile", "quick", "-n", "4")
+def test_combined_variants_pass_the_quick_profile(tmp_path):
+    outcome = passing_run(tmp_path, VARIANTS, "--profile", "quick")
 
     documented = [rule for rule in outcome.requirements.values() if rule["level"] == "documented"]
     assert {rule.get("cause") for rule in documented} <= {None, "optional", "untestable", "retired"}

@@ -4,7 +4,7 @@ import re
 import shlex
 
 import pytest
-from support import run_suite
+from support import DISPUTED, run_suite
 
 from jan_conformance.reference.faults import everything
 from jan_conformance.spec.catalogue import catalogue
@@ -69,7 +69,8 @@ SMALLEST = {
     ),
     "fork-after-set-and-reset-loses-tools": (PROGRAMS, has_steps("start", "set tools", "reset", "fork")),
 }
-EACH = [pytest.param(name, marks=pytest.mark.on_demand if number >= 6 else ()) for number, name in enumerate(SMALLEST)]
+QUICKEST = ("strings-in-arrays-trimmed", "changed-fork-survives-archive", "dash-and-underscore-collide")
+EACH = [pytest.param(name, marks=() if name in QUICKEST else pytest.mark.on_demand) for name in SMALLEST]
 
 
 def test_every_rare_fault_has_its_smallest_input_here():
@@ -106,6 +107,4 @@ def test_the_default_profile_catches_and_shrinks_it_and_the_printed_command_repe
 def test_no_scripted_case_meets_it(tmp_path, name):
     outcome = run_suite(tmp_path, "--reference", "--fault", name, "--", "-k", "not test_generated")
 
-    assert outcome.with_status("fail") == {
-        rule.id for rule in catalogue() if rule.dispute and not rule.dispute.latest_passes
-    }
+    assert outcome.with_status("fail") == DISPUTED
