@@ -118,7 +118,7 @@ def test_a_command_that_is_not_protocol_passes_through_and_nothing_recorded_is_n
         (["--binary", str(REFERENCE)], "no program to run"),
     ],
 )
-def test_bad_usage_is_named_and_costs_no_earlier_report(clean, capsys, words, cause):
+def test_bad_input_is_named_and_costs_no_earlier_report(clean, capsys, words, cause):
     outcome, _ = clean
 
     assert main(["tap", "--out", str(outcome.out), *words]) == 2

@@ -6,6 +6,7 @@ from types import SimpleNamespace
 import anyio
 import pytest
 
+from jan_conformance.errors import NoVerdict
 from jan_conformance.generate.engine import UNCONFIRMED, Engine
 from jan_conformance.generate.params.check import BrokenParams
 from jan_conformance.generate.programs.check import Programs
@@ -14,7 +15,6 @@ from jan_conformance.generate.round_trips.check import RoundTrips
 from jan_conformance.generate.shrink import shrink
 from jan_conformance.generate.tool_sets.check import FlawedSets, ValidSets
 from jan_conformance.generate.tool_sets.check_file import HostToolsFile
-from jan_conformance.harness.outcomes import NoVerdict
 from jan_conformance.judge.case import Case, Explored
 
 DOCUMENTED, OBSERVED = "RPC-TOOLS-001", "RPC-TOOLS-019"

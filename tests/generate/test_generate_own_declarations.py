@@ -4,7 +4,8 @@ import json
 
 import pytest
 
-from jan_conformance.generate.own_tools.declarations import BadTools, check_against_build, parse
+from jan_conformance.errors import BadInput
+from jan_conformance.generate.own_tools.declarations import check_against_build, parse
 
 TOOLS = [{"name": "caméra", "capability": "read", "parameters": {"type": "object"}}, {"name": "arm.move"}]
 
@@ -46,19 +47,19 @@ def test_each_form_gives_the_same_tools_however_it_was_saved(document, encoding)
     ids=lambda value: value[:40],
 )
 def test_what_jan_must_refuse_is_named_with_the_reason(text, message):
-    with pytest.raises(BadTools) as refusal:
+    with pytest.raises(BadInput) as refusal:
         parse(text.encode(), "t.json")
 
     assert message in str(refusal.value)
 
 
 def test_another_encoding_is_refused_and_not_guessed():
-    with pytest.raises(BadTools, match="Save it as UTF-8"):
+    with pytest.raises(BadInput, match="Save it as UTF-8"):
         parse('[{"name": "caméra"}]'.encode("cp1252"), "t.json")
 
 
 @pytest.mark.parametrize(("reserved", "free"), [("shell", "bash"), ("bash", "shell")])
 def test_the_build_decides_which_name_its_shell_has(reserved, free):
     check_against_build([{"name": free}], "t.json", [reserved])
-    with pytest.raises(BadTools, match=f"'{reserved}': reserved name"):
+    with pytest.raises(BadInput, match=f"'{reserved}': reserved name"):
         check_against_build([{"name": reserved}], "t.json", [reserved])

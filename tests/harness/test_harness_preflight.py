@@ -7,7 +7,7 @@ import anyio
 import pytest
 from harness_tools import ONE_CASE, failures
 
-from jan_conformance.harness.outcomes import NoVerdict
+from jan_conformance.errors import NoVerdict
 from jan_conformance.harness.preflight import own_version, preflight
 
 

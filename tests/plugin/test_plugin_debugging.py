@@ -12,8 +12,8 @@ from harness_tools import Place, failures
 from plugin_tools import TOKENS, passing, with_reference, write
 from support import COMMAND
 
+from jan_conformance.errors import NoVerdict
 from jan_conformance.harness.keeper import folder_name
-from jan_conformance.harness.outcomes import NoVerdict
 from jan_conformance.harness.preflight import preflight
 from jan_conformance.plugin import kept
 from jan_conformance.transcript.recording import Header, Recording, open_recording, save

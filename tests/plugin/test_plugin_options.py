@@ -107,7 +107,7 @@ def test_pytest_with_the_twins_does_the_same_job(place):
         ("--reference -- --collect-only", "without running a case"),
     ],
 )
-def test_bad_usage_gets_no_verdict_and_leaves_the_last_report(place, words, phrase):
+def test_bad_input_gets_no_verdict_and_leaves_the_last_report(place, words, phrase):
     place.out.mkdir()
     (place.out / "report.json").write_text('{"generator": "jan-conformance"}')
     (place.out / "notes.txt").write_text("mine")

@@ -9,8 +9,9 @@ from harness_tools import Place
 from plugin_tools import TOKENS, plain_pytest
 from support import ROOT
 
+from jan_conformance.errors import BadInput
 from jan_conformance.plugin import case_index, case_patterns
-from jan_conformance.plugin.settings import BadUsage, read_settings
+from jan_conformance.plugin.settings import read_settings
 from jan_conformance.spec.catalogue import UnknownRequirement, catalogue
 
 SCOPE = "# what we rely on\n\nrpc-busy-001  \nSJ-*# all of it, see [1]\n\ttest_a.py::test_b[x, #1]  # one case\n"
@@ -63,7 +64,7 @@ def test_a_bad_option_names_its_cause(tmp_path, monkeypatch, options, phrase):
     (tmp_path / "comments.txt").write_text("# RPC-BUSY-001\n")
     (tmp_path / "large.txt").write_text("RPC-BUSY-001\n" * 100_000)
 
-    with pytest.raises(BadUsage, match=phrase):
+    with pytest.raises(BadInput, match=phrase):
         settings(**options)
 
 

@@ -12,8 +12,9 @@ from concurrent.futures import ThreadPoolExecutor
 import pytest
 from release_server import member, sha256, tar_of, zip_of
 
-from jan_conformance.release import ReleaseError, manifest, pinned
+from jan_conformance.errors import NoVerdict
 from jan_conformance.release import cache as cache_module
+from jan_conformance.release import manifest, pinned
 from jan_conformance.release.cache import binary_of
 from jan_conformance.release.manifest import platform_key, resolve
 
@@ -80,7 +81,7 @@ def test_the_adks_manifest_leads_to_the_runtimes_whose_digest_it_gives(server):
 
     assert fetch(f"{server.url}/adk.json").read_bytes() == b"the binary"
     server.files["/manifest.json"] += b" "
-    with pytest.raises(ReleaseError, match="Wrong digest"):
+    with pytest.raises(NoVerdict, match="Wrong digest"):
         fetch(f"{server.url}/adk.json")
 
 
@@ -113,7 +114,7 @@ BAD_ARCHIVES = {
 def test_a_bad_archive_is_refused_and_nothing_is_kept(server, cache, tmp_path, name):
     archive, cause = BAD_ARCHIVES[name]
 
-    with pytest.raises(ReleaseError, match=cause):
+    with pytest.raises(NoVerdict, match=cause):
         fetch(server.publish(archive))
     assert kept(cache) == []
     assert list(tmp_path.rglob("escaped")) == []
@@ -135,7 +136,7 @@ def test_a_bad_download_is_refused_and_spoils_no_later_one(server, cache, monkey
     server.publish(GOOD)
     server.files["/jan.tar.gz"], cause = BAD_ANSWERS[name]
 
-    with pytest.raises(ReleaseError, match=cause):
+    with pytest.raises(NoVerdict, match=cause):
         fetch(server.manifest)
     assert kept(cache) == []
     assert fetch(server.publish(GOOD)).read_bytes() == b"the binary"
@@ -152,7 +153,7 @@ def test_a_bad_download_is_refused_and_spoils_no_later_one(server, cache, monkey
     ],
 )
 def test_a_bad_field_of_the_manifest_is_named(server, fields, cause):
-    with pytest.raises(ReleaseError, match=cause):
+    with pytest.raises(NoVerdict, match=cause):
         resolve(server.publish(GOOD, **fields), 60)
 
 
@@ -173,7 +174,7 @@ def test_a_bad_field_of_the_manifest_is_named(server, fields, cause):
 def test_a_bad_manifest_is_refused(server, body, cause):
     server.files["/manifest.json"] = body
 
-    with pytest.raises(ReleaseError, match=cause):
+    with pytest.raises(NoVerdict, match=cause):
         resolve(server.manifest, 60)
 
 
@@ -184,7 +185,7 @@ def test_a_bad_option_is_refused_before_any_request(server):
         f"{server.url}/jan.tar.gz#sha256=12": "no `sha256` digest",
         server.manifest.replace("//", "//me:secret@"): "^--release takes no URL with a user name or password",
     }.items():
-        with pytest.raises(ReleaseError, match=cause):
+        with pytest.raises(NoVerdict, match=cause):
             resolve(option, 60)
     assert server.asked == []
 
@@ -193,18 +194,18 @@ def test_a_silent_server_and_an_absent_one_are_named(server):
     over = threading.Event()
     server.files["/manifest.json"] = lambda _: over.wait()
 
-    with pytest.raises(ReleaseError, match=r"no answer within 0\.05 s"):
+    with pytest.raises(NoVerdict, match=r"no answer within 0\.05 s"):
         resolve(server.manifest, 0.05)
     over.set()
     server.stop()
-    with pytest.raises(ReleaseError, match=f"Cannot get the manifest {server.manifest}: Connection refused"):
+    with pytest.raises(NoVerdict, match=f"Cannot get the manifest {server.manifest}: Connection refused"):
         resolve(server.manifest, 60)
 
 
 def test_a_cache_folder_that_cannot_be_made_is_named(server, tmp_path):
     (tmp_path / "cache").write_text("a file")
 
-    with pytest.raises(ReleaseError, match=r"Cannot unpack the release into .*cache"):
+    with pytest.raises(NoVerdict, match=r"Cannot unpack the release into .*cache"):
         fetch(server.publish(GOOD))
 
 

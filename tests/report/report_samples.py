@@ -127,6 +127,7 @@ def command(*words):
     parser = argparse.ArgumentParser()
     commands = parser.add_subparsers()
     for module in (baseline, compare, matrix, merge):
-        module.add_commands(commands)
+        module.add_arguments(command := commands.add_parser(module.__name__.rpartition(".")[2]))
+        command.set_defaults(handler=module.main)
     args = parser.parse_args([str(word) for word in words])
     return args.handler(args)

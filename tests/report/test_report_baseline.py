@@ -20,9 +20,9 @@ from report_samples import (
     written,
 )
 
+from jan_conformance.errors import BadInput
 from jan_conformance.report.baseline import Baseline, load
 from jan_conformance.report.baseline.writer import accept
-from jan_conformance.report.errors import ReportError
 from jan_conformance.report.model import KnownFailure
 
 PLAIN = f'[[known]]\nrequirement = "{TURN}"\nreason = "Café"\nexpires = 2999-01-31\n'
@@ -76,15 +76,15 @@ def test_ordinary_ways_of_saving_give_the_same_baseline(path, data):
 )
 def test_a_mistake_is_named_with_its_line(path, old, new, message):
     path.write_text(PLAIN + PLAIN.replace(old, new), encoding="utf-8")
-    with pytest.raises(ReportError, match=message):
+    with pytest.raises(BadInput, match=message):
         load(path, CATALOGUE)
 
 
 def test_a_missing_or_mis_encoded_file_is_an_error(path):
-    with pytest.raises(ReportError, match="cannot read the baseline"):
+    with pytest.raises(BadInput, match="cannot read the baseline"):
         load(path, CATALOGUE)
     path.write_bytes(PLAIN.encode("cp1252"))
-    with pytest.raises(ReportError, match="line 3: this is not UTF-8"):
+    with pytest.raises(BadInput, match="line 3: this is not UTF-8"):
         load(path, CATALOGUE)
 
 
@@ -156,6 +156,6 @@ def test_what_no_entry_can_settle_is_said(path):
 @pytest.mark.parametrize("content", ['[project]\nname = "mine"\n', "known = []\n"])
 def test_a_file_that_cannot_be_updated_is_left_alone(path, content):
     path.write_text(content)
-    with pytest.raises(ReportError, match=r"\[\[known\]\]"):
+    with pytest.raises(BadInput, match=r"\[\[known\]\]"):
         accept(report(case(TURN, "fail")), path)
     assert path.read_text() == content

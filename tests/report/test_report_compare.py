@@ -25,8 +25,8 @@ from report_samples import (
     written,
 )
 
+from jan_conformance.errors import BadInput
 from jan_conformance.report.compare.runs import compare
-from jan_conformance.report.errors import ReportError
 from jan_conformance.report.formats import comparison
 
 
@@ -129,7 +129,7 @@ def test_the_parts_of_a_generated_case_are_one_case_and_another_seed_fixes_nothi
 def test_a_run_with_no_verdict_is_not_compared(tmp_path, unfinished):
     paths = [written(report(), tmp_path / "whole"), written(unfinished, tmp_path / "part")]
     for order in (paths, paths[::-1]):
-        with pytest.raises(ReportError, match="part has no verdict"):
+        with pytest.raises(BadInput, match="part has no verdict"):
             command("compare", *order)
 
 
@@ -147,7 +147,7 @@ def test_an_expected_failure_has_one_line_until_it_changes():
 
 def test_runs_that_share_no_case_are_not_compared():
     old, new = (report(*(case(rule, "deselected") for rule in IDS[:-1] if rule != kept)) for kept in (TURN, CALL))
-    with pytest.raises(ReportError, match="nothing to compare"):
+    with pytest.raises(BadInput, match="nothing to compare"):
         compare(old, new)
 
 
@@ -166,7 +166,7 @@ def test_a_breaking_change_of_schema_gates_on_request(tmp_path, capsys):
     document = json.loads(capsys.readouterr().out)
     assert (document["passed"], document["regressions"]) == (False, [])
     assert document["schema_changes"][0] == {"subject": "method a", "what": "removed", "breaking": True}
-    with pytest.raises(ReportError, match="holds no schema"):
+    with pytest.raises(BadInput, match="holds no schema"):
         compare(report(), report(), fail_on_breaking=True)
 
 

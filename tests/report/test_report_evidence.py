@@ -22,12 +22,12 @@ from report_samples import (
     written,
 )
 
+from jan_conformance.errors import BadInput
 from jan_conformance.report import document
 from jan_conformance.report.baseline import Baseline, load
 from jan_conformance.report.baseline.writer import accept
 from jan_conformance.report.build import build
 from jan_conformance.report.compare.runs import compare
-from jan_conformance.report.errors import ReportError
 from jan_conformance.report.model import Score
 from jan_conformance.results import CaseResult
 from jan_conformance.spec.catalogue import Requirement
@@ -200,7 +200,7 @@ def test_kinds_of_report_are_not_mixed(tmp_path, kind):
     assert command("baseline", run, "--out", path) == 0
     before = path.read_bytes()
     for words in (("compare", run, other), ("matrix", run, other), ("baseline", other, "--out", path)):
-        with pytest.raises(ReportError, match=f"`{kind}`"):
+        with pytest.raises(BadInput, match=f"`{kind}`"):
             command(*words)
     assert path.read_bytes() == before
     assert not report(case(TURN, "fail"), kind=kind, baseline=load(path, CATALOGUE)).gate.passed

@@ -6,7 +6,7 @@ import pytest
 from report_samples import command
 from support import run_suite
 
-from jan_conformance.report.errors import ReportError
+from jan_conformance.errors import BadInput
 
 pytestmark = pytest.mark.on_demand
 
@@ -81,5 +81,5 @@ def test_the_file_the_command_and_the_gate_name_the_blocked_rules_that_are_excus
 def test_merge_refuses_a_shard_that_left_cases_out(run, tmp_path):
     first = run("1", None, "RPC-SUBAGENT-001,RPC-HANDSHAKE-011", "--shard", "1/2")
     second = run("2", None, "RPC-SUBAGENT-001,RPC-HANDSHAKE-011", "--shard", "2/2", "--", "-k", "not subagent")
-    with pytest.raises(ReportError, match="selection"):
+    with pytest.raises(BadInput, match="selection"):
         command("merge", first.out, second.out, "--out", tmp_path / "all")

@@ -9,9 +9,9 @@ import pytest
 from jsonschema import Draft202012Validator
 from report_samples import CALL, HOSTILE, REFERENCE, TURN, case, case_id, eventful, report, written
 
+from jan_conformance.errors import BadInput
 from jan_conformance.report import document, output
 from jan_conformance.report.codec import from_json, to_json
-from jan_conformance.report.errors import ReportError
 from jan_conformance.results import CaseResult
 
 
@@ -70,12 +70,12 @@ def test_any_schema_of_a_binary_is_stored_as_strict_json():
 )
 def test_a_bad_report_gets_a_clear_error(tmp_path, damage, message):
     (tmp_path / "report.json").write_text(damage(document.dumps(eventful())))
-    with pytest.raises(ReportError, match=message):
+    with pytest.raises(BadInput, match=message):
         document.load(tmp_path)
 
 
 def test_a_missing_report_is_named(tmp_path):
-    with pytest.raises(ReportError, match=r"cannot read the report .*report\.json"):
+    with pytest.raises(BadInput, match=r"cannot read the report .*report\.json"):
         document.load(tmp_path)
 
 
@@ -100,7 +100,7 @@ def test_a_foreign_file_in_the_way_stops_the_run_and_stays(tmp_path, name):
     (tmp_path / "report.json").write_text(document.dumps(report()))
     (tmp_path / name).write_text("mine")
     for attempt in (lambda: output.clear(tmp_path), lambda: output.write(report(), tmp_path)):
-        with pytest.raises(ReportError, match=f"{name} is in the way"):
+        with pytest.raises(BadInput, match=f"{name} is in the way"):
             attempt()
     assert names(tmp_path) == {name}
     assert (tmp_path / name).read_text() == "mine"
@@ -109,7 +109,7 @@ def test_a_foreign_file_in_the_way_stops_the_run_and_stays(tmp_path, name):
 def test_an_unusable_folder_fails_early(tmp_path):
     (tmp_path / "file").touch()
     for out in (tmp_path / "file", tmp_path / "file" / "below"):
-        with pytest.raises(ReportError, match="cannot write reports to"):
+        with pytest.raises(BadInput, match="cannot write reports to"):
             output.clear(out)
 
 
@@ -120,7 +120,7 @@ def test_a_failed_write_leaves_no_partial_file(tmp_path, monkeypatch):
         raise OSError(28, "No space left on device")
 
     monkeypatch.setattr(os, "replace", full_disk)
-    with pytest.raises(ReportError, match="No space left"):
+    with pytest.raises(BadInput, match="No space left"):
         output.write(report(case(TURN, "fail")), tmp_path)
     assert ((tmp_path / "report.json").read_text(), names(tmp_path)) == before
 

@@ -18,10 +18,10 @@ from report_samples import (
     written,
 )
 
+from jan_conformance.errors import BadInput
 from jan_conformance.report.baseline import load
 from jan_conformance.report.baseline.signature import signature
 from jan_conformance.report.baseline.writer import accept
-from jan_conformance.report.errors import ReportError
 
 BY_HAND = f"# Ours\r\n[[known]]\r\nrequirement = '{TURN}'  # see the tracker\r\nreason = 'Reported'\r\n"
 BLOCKED = case(CALL, "blocked", blocked_by=TURN)
@@ -208,12 +208,12 @@ def test_a_failed_write_leaves_the_file_as_it_was(tmp_path, path, monkeypatch):
 
     path.write_bytes(BY_HAND.encode())
     monkeypatch.setattr(os, "fsync", full_disk)
-    with pytest.raises(ReportError, match="No space left"):
+    with pytest.raises(BadInput, match="No space left"):
         accept(report(case(CALL, "fail")), path)
     assert (list(tmp_path.iterdir()), path.read_bytes()) == ([path], BY_HAND.encode())
 
 
 def test_a_report_with_no_verdict_changes_no_baseline(tmp_path, path):
-    with pytest.raises(ReportError, match="has no verdict"):
+    with pytest.raises(BadInput, match="has no verdict"):
         command("baseline", written(report(interrupted=True), tmp_path / "run"), "--out", path)
     assert not path.exists()

@@ -5,8 +5,8 @@ import dataclasses
 import pytest
 from report_samples import CALL, IDS, JAN, TESTED, TURN, case, command, failure, known, report, rule_of, written
 
+from jan_conformance.errors import BadInput
 from jan_conformance.report import document
-from jan_conformance.report.errors import ReportError
 from jan_conformance.report.merge import merge
 from jan_conformance.results import IN_ANOTHER_SHARD
 
@@ -86,7 +86,7 @@ def test_an_interrupted_shard_interrupts_the_whole(shards):
     ],
 )
 def test_reports_of_different_runs_are_refused(shards, second, message):
-    with pytest.raises(ReportError, match=message):
+    with pytest.raises(BadInput, match=message):
         merge(shards(second=second))
 
 
@@ -107,19 +107,19 @@ def test_shards_that_do_not_share_out_the_same_cases_are_refused(tmp_path, first
         cases = [case(TURN), *([case(TURN, "deselected", name="b", reason=reason)] if reason else [])]
         return written(report(*cases, shard=f"{index}/2"), tmp_path / str(index))
 
-    with pytest.raises(ReportError, match=message):
+    with pytest.raises(BadInput, match=message):
         merge([shard(1, first), shard(2, second)])
 
 
 def test_a_missing_shard_leaves_no_earlier_report_behind(shards, tmp_path):
     out = written(report(), tmp_path / "all")
-    with pytest.raises(ReportError, match="missing shard 2/2"):
+    with pytest.raises(BadInput, match="missing shard 2/2"):
         command("merge", shards()[0], "--out", out)
     assert not (out / "report.json").exists()
 
 
 def test_a_shard_is_never_overwritten(shards):
     paths = shards()
-    with pytest.raises(ReportError, match="would be overwritten"):
+    with pytest.raises(BadInput, match="would be overwritten"):
         command("merge", *paths, "--out", paths[0])
     assert document.load(paths[0]).run.shard == "1/2"

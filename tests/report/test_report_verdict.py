@@ -16,7 +16,7 @@ from report_samples import (
     rule_of,
 )
 
-from jan_conformance.report.errors import ReportError
+from jan_conformance.errors import BadInput
 from jan_conformance.results import CaseResult
 
 TURN_BLOCKING_CALL = (TURN, f'blocks = ["{CALL}"]')
@@ -173,5 +173,5 @@ def test_the_order_of_results_does_not_matter():
 
 
 def test_a_failure_under_an_unknown_id_cannot_vanish():
-    with pytest.raises(ReportError, match="RPC-NONE-001"):
+    with pytest.raises(BadInput, match="RPC-NONE-001"):
         report(CaseResult("case", [TURN], "pass", failures=[failure("RPC-NONE-001")]))

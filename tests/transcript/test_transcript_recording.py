@@ -7,9 +7,10 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
+from jan_conformance.errors import BadInput
 from jan_conformance.transcript.entries import ModelRequest, Transcript
 from jan_conformance.transcript.framing import MIB, decode, encode
-from jan_conformance.transcript.recording import Header, Recording, RecordingError, open_recording, save
+from jan_conformance.transcript.recording import Header, Recording, open_recording, save
 from jan_conformance.transcript.secrets import redact_args, redact_headers
 
 TEXT = st.text() | st.binary().map(lambda raw: raw.decode(errors="surrogateescape"))
@@ -133,7 +134,7 @@ def test_a_bad_row_is_refused_with_its_line_and_the_cause(saved, number, change,
     rows[number - 1] |= change
     saved.write_bytes(b"".join(encode(row) + b"\n" for row in rows))
 
-    with pytest.raises(RecordingError, match=f"one.jsonl, line {number}: .*{cause}"):
+    with pytest.raises(BadInput, match=f"one.jsonl, line {number}: .*{cause}"):
         read(saved)
 
 

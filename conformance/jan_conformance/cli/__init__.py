@@ -8,8 +8,8 @@ import sys
 from collections.abc import Sequence
 
 from jan_conformance import __version__, streams
+from jan_conformance.errors import NoVerdict
 from jan_conformance.plugin import INTERRUPTED, NO_VERDICT
-from jan_conformance.report.errors import ReportError
 from jan_conformance.text import line
 
 _EPILOG = "Exit status: 0 the gate passed, 1 it failed, 2 no verdict, 130 interrupted."
@@ -25,7 +25,8 @@ _COMMANDS = {
     "matrix": "show many builds side by side",
     "merge": "join the shards of a run into one report",
 }
-"""Each is a module here, with an `add_commands`."""
+"""Each is a module here, with `add_arguments(parser)` and `main(args)`."""
+_POSIX_ONLY = ("client", "tap", "fake")
 
 
 def _parser(words: list[str]) -> argparse.ArgumentParser:
@@ -35,24 +36,19 @@ def _parser(words: list[str]) -> argparse.ArgumentParser:
     parser.add_argument("--version", action="version", version=f"%(prog)s {__version__}")
     commands = parser.add_subparsers(title="commands", metavar="COMMAND", required=True)
     for name, summary in _COMMANDS.items():
+        command = commands.add_parser(name, help=summary)
         if words[:1] == [name]:
-            importlib.import_module(f"{__name__}.{name}").add_commands(commands)
-        else:
-            commands.add_parser(name, help=summary)
+            if name in _POSIX_ONLY and sys.platform == "win32":
+                raise NoVerdict(f"{name} needs a POSIX system; run it under WSL")
+            module = importlib.import_module(f"{__name__}.{name}")
+            module.add_arguments(command)
+            command.set_defaults(handler=module.main)
     return parser
-
-
-def _parse(words: list[str]) -> argparse.Namespace:
-    if words[:1] != ["run"]:
-        return _parser(words).parse_args(words)
-    split = words.index("--") if "--" in words else len(words)
-    return _parser(words).parse_args(words[:split], argparse.Namespace(pytest_args=words[split + 1 :]))
 
 
 def main(argv: Sequence[str] | None = None) -> int:
     with streams.tolerant("stdout", 1) as stdout, streams.tolerant("stderr", 2):
-        args = _parse(list(sys.argv[1:] if argv is None else argv))
-        status = _handle(args)
+        status = _handle(list(sys.argv[1:] if argv is None else argv), args := argparse.Namespace())
         sys.stdout.flush()
         if stdout and stdout.error:
             if not isinstance(stdout.error, BrokenPipeError):
@@ -63,14 +59,16 @@ def main(argv: Sequence[str] | None = None) -> int:
         return status
 
 
-def _handle(args: argparse.Namespace) -> int:
-    """Python's own status for an uncaught exception is 1, which here means that the gate failed."""
+def _handle(words: list[str], args: argparse.Namespace) -> int:
+    """Fills in `args`. Python's own status for an uncaught exception is 1, which here means that the gate failed."""
+    split = words.index("--") if words[:1] == ["run"] and "--" in words else len(words)
+    args.pytest_args = words[split + 1 :]
     try:
-        status: int = args.handler(args)
+        status: int = _parser(words).parse_args(words[:split], args).handler(args)
         return status
     except KeyboardInterrupt:
         return INTERRUPTED
-    except (ReportError, OSError) as error:
+    except (NoVerdict, OSError) as error:
         _complain(str(error))
     except Exception:
         import traceback

@@ -6,26 +6,23 @@ import argparse
 import textwrap
 from pathlib import Path
 
+from jan_conformance import text
 from jan_conformance.cli.shared import REPORT_HELP
+from jan_conformance.report import document
+from jan_conformance.report.baseline import writer
 
 _INDENT = " " * 9
 
 
-def add_commands(subparsers: argparse._SubParsersAction[argparse.ArgumentParser]) -> None:
-    parser = subparsers.add_parser(
-        "baseline",
-        description="Add a report's failures to a baseline and remove its stale entries. Reasons and comments stay.",
+def add_arguments(parser: argparse.ArgumentParser) -> None:
+    parser.description = (
+        "Add a report's failures to a baseline and remove its stale entries. Reasons and comments stay."
     )
     parser.add_argument("report", metavar="REPORT", help=REPORT_HELP)
     parser.add_argument("--out", metavar="FILE", type=Path, required=True, help="the TOML file to write or update")
-    parser.set_defaults(handler=_baseline)
 
 
-def _baseline(args: argparse.Namespace) -> int:
-    from jan_conformance import text
-    from jan_conformance.report import document
-    from jan_conformance.report.baseline import writer
-
+def main(args: argparse.Namespace) -> int:
     report = document.load(args.report)
     document.require_verdict(report, args.report)
     update = writer.accept(report, args.out)

@@ -4,15 +4,12 @@ from __future__ import annotations
 
 import argparse
 import dataclasses
-import datetime
-import platform
 import shlex
-import time
 from collections.abc import Sequence
 from pathlib import Path
 from typing import TextIO
 
-from jan_conformance import __version__, text
+from jan_conformance import text
 from jan_conformance.cli.shared import GATES, use_color
 from jan_conformance.clients.recorded import check_files
 from jan_conformance.monitor.sightings import Sightings
@@ -20,7 +17,8 @@ from jan_conformance.report import output
 from jan_conformance.report.baseline import Baseline, load
 from jan_conformance.report.build import build
 from jan_conformance.report.formats import terminal
-from jan_conformance.results import ReportKind, RunInfo, Target
+from jan_conformance.report.stopwatch import Stopwatch
+from jan_conformance.results import ReportKind, Target
 from jan_conformance.spec.catalogue import Catalogue, catalogue, client_catalogue
 
 
@@ -29,7 +27,7 @@ class Judgement:
 
     def __init__(self, args: argparse.Namespace, kind: ReportKind) -> None:
         self._args, self._kind = args, kind
-        self._started, self._began = datetime.datetime.now(datetime.UTC), time.monotonic()
+        self._stopwatch = Stopwatch()
         self._catalogue = Catalogue((*catalogue(), *client_catalogue()))
         self._baseline = load(args.baseline, self._catalogue) if args.baseline else Baseline()
 
@@ -40,13 +38,8 @@ class Judgement:
             target = dataclasses.replace(target, kind="reference")
         options = ["--gate", args.gate] if args.gate != GATES[0] else []
         listed = Sightings.in_schemas(checked.schemas)
-        run = RunInfo(
-            suite_version=__version__,
-            started=self._started.isoformat(timespec="seconds"),
-            duration_s=round(time.monotonic() - self._began, 2),
-            platform=f"{platform.system()} {platform.machine()}, Python {platform.python_version()}",
-            profile="default",
-            seed=0,
+        run = dataclasses.replace(
+            self._stopwatch.stop(),
             rerun=shlex.join(["jan-conformance", "check", *map(str, named), *options]),
             kind=self._kind,
             monitored_rules=[rule.id for rule in self._catalogue],

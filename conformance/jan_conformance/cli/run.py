@@ -7,7 +7,6 @@ import atexit
 import gc
 import os
 import sys
-from typing import Any
 
 from jan_conformance.plugin import GC_THRESHOLD, NO_VERDICT, RunCommand
 from jan_conformance.plugin.options import OPTIONS, destination
@@ -16,18 +15,14 @@ _FEW_REQUIREMENTS = 20
 """Below this, starting workers costs more than they save."""
 
 
-def add_commands(commands: Any) -> None:
-    parser = commands.add_parser(
-        "run",
-        description="Test a binary and write a report.",
-        epilog="Arguments after -- go to pytest. Exit status: 0 the gate passed, 1 it failed, 2 no verdict.",
-    )
+def add_arguments(parser: argparse.ArgumentParser) -> None:
+    parser.description = "Test a binary and write a report."
+    parser.epilog = "Arguments after -- go to pytest. Exit status: 0 the gate passed, 1 it failed, 2 no verdict."
     for name, settings in OPTIONS.items():
         parser.add_argument(f"--{name}", dest=destination(name), default=None, **settings)
     parser.add_argument(
         "-n", dest="workers", metavar="WORKERS", type=_workers, help="processes (default: cores + 1; 0 is serial)"
     )
-    parser.set_defaults(handler=_run)
 
 
 def _workers(text: str) -> int:
@@ -75,7 +70,7 @@ def _twins(args: argparse.Namespace) -> list[str]:
     return words or ["--jan-profile=default"]
 
 
-def _run(args: argparse.Namespace) -> int:
+def main(args: argparse.Namespace) -> int:
     if args.workers and _names_workers(args):
         print("jan-conformance: -n would replace the workers that --tx names. Pass one of the two.", file=sys.stderr)
         return NO_VERDICT

@@ -3,15 +3,17 @@
 from __future__ import annotations
 
 import argparse
+import hashlib
 import sys
-from typing import TYPE_CHECKING
 
 from jan_conformance import text
-from jan_conformance.cli.check import add_report_options
-from jan_conformance.report.errors import ReportError
-
-if TYPE_CHECKING:
-    from jan_conformance.clients.tap.program import Tapped
+from jan_conformance.cli.recorded import Judgement
+from jan_conformance.cli.shared import add_command, add_report_options
+from jan_conformance.clients.tap import program
+from jan_conformance.errors import NoVerdict
+from jan_conformance.report import output
+from jan_conformance.results import Target
+from jan_conformance.transcript.recording import FOLDER
 
 _NOTHING_RECORDED = (
     "nothing was recorded: the program did not start $JAN_BIN, or `jan` from PATH, for RPC or stream-json. "
@@ -19,56 +21,39 @@ _NOTHING_RECORDED = (
 )
 
 
-def add_commands(subparsers: argparse._SubParsersAction[argparse.ArgumentParser]) -> None:
-    parser = subparsers.add_parser(
-        "tap",
-        usage="%(prog)s [options] -- COMMAND...",
-        description="Run a program with JAN_BIN, and jan on PATH, leading to a recorder in front of the real binary. "
-        "Then check what passed. This is no sandbox: the binary uses your own configuration, keys and files.",
-        epilog="The program keeps stdout, so the findings go to stderr.",
+def add_arguments(parser: argparse.ArgumentParser) -> None:
+    parser.usage = "%(prog)s [options] -- COMMAND..."
+    parser.description = (
+        "Run a program with JAN_BIN, and jan on PATH, leading to a recorder in front of the real binary. "
+        "Then check what passed. This is no sandbox: the binary uses your own configuration, keys and files."
     )
+    parser.epilog = "The program keeps stdout, so the findings go to stderr."
     parser.add_argument("--binary", metavar="PATH", help="the real jan (default: $JAN_BIN, then jan on PATH)")
     add_report_options(parser)
-    parser.add_argument("command", metavar="COMMAND", nargs=argparse.REMAINDER, help="the program and its arguments")
-    parser.set_defaults(handler=_tap)
+    add_command(parser, "the program and its arguments")
 
 
-def _tap(args: argparse.Namespace) -> int:
-    if sys.platform == "win32":
-        raise ReportError("tap needs a POSIX system; run it under WSL")
-
-    import hashlib
-
-    from jan_conformance.cli.recorded import Judgement
-    from jan_conformance.clients.tap import program
-    from jan_conformance.report import output
-    from jan_conformance.results import Target
-    from jan_conformance.transcript.recording import FOLDER, RecordingError
-
-    command = args.command[1:] if args.command[:1] == ["--"] else args.command
+def main(args: argparse.Namespace) -> int:
     judgement, folder = Judgement(args, "tap"), args.out / FOLDER
-    try:
-        program.check_command(command)
-        binary = program.find_binary(args.binary)
-        with open(binary, "rb") as file:
-            target = Target("binary", binary, "", hashlib.file_digest(file, "sha256").hexdigest())
-        header = program.describe_binary(binary)
-        with output.locked(args.out):
-            output.clear(args.out)
-            tapped = program.tap(command, binary, header, folder)
-            print(*_account(tapped), sep="\n", file=sys.stderr)
-            if tapped.problems:
-                raise ReportError(f"the traffic could not all be recorded: {tapped.problems[0]}")
-            if tapped.recordings:
-                status = judgement.report(tapped.recordings, [folder], target, sys.stderr)
-            elif not tapped.interrupted:
-                raise ReportError(_NOTHING_RECORDED)
-    except (program.TapError, RecordingError) as error:
-        raise ReportError(str(error)) from None
+    program.check_command(args.command)
+    binary = program.find_binary(args.binary)
+    with open(binary, "rb") as file:
+        target = Target("binary", binary, "", hashlib.file_digest(file, "sha256").hexdigest())
+    header = program.describe_binary(binary)
+    with output.locked(args.out):
+        output.clear(args.out)
+        tapped = program.tap(args.command, binary, header, folder)
+        print(*_account(tapped), sep="\n", file=sys.stderr)
+        if tapped.problems:
+            raise NoVerdict(f"the traffic could not all be recorded: {tapped.problems[0]}")
+        if tapped.recordings:
+            status = judgement.report(tapped.recordings, [folder], target, sys.stderr)
+        elif not tapped.interrupted:
+            raise NoVerdict(_NOTHING_RECORDED)
     return 130 if tapped.interrupted else status
 
 
-def _account(tapped: Tapped) -> list[str]:
+def _account(tapped: program.Tapped) -> list[str]:
     ending = f"exited with status {tapped.status}" if tapped.status >= 0 else f"was ended by signal {-tapped.status}"
     lines = ["", f"The program {ending}."]
     if recordings := tapped.recordings:

@@ -14,9 +14,12 @@ from pathlib import Path
 
 import anyio
 
+from jan_conformance import text
 from jan_conformance.clients.runtime_log import read_logs
 from jan_conformance.clients.scripted_runtime import ScriptedRuntime
+from jan_conformance.errors import NoVerdict
 from jan_conformance.process.orphans import adopt_orphans, end_group, end_orphans, tagging
+from jan_conformance.process.stderr import excerpt
 from jan_conformance.transcript.entries import Entry
 from jan_conformance.transcript.framing import MIB
 
@@ -28,12 +31,12 @@ _MAX_WRITTEN_BYTES = 256 * MIB
 _READ_BYTES = 4 * MIB
 
 
-class DriverError(Exception):
+class DriverError(NoVerdict):
     """The driver does not keep its contract, so there is nothing to say about the client."""
 
     def __init__(self, cause: str, stderr: str = "") -> None:
-        super().__init__(cause)
-        self.stderr = stderr
+        shown = [f"  {line}" for line in text.lines(excerpt(stderr))]
+        super().__init__("\n".join([text.line(cause), *(["Its stderr:", *shown] if shown else [])]))
 
 
 @dataclass(frozen=True)

@@ -7,6 +7,7 @@ from collections.abc import Callable
 from pathlib import Path
 
 from jan_conformance.clients.fake import FakeJan
+from jan_conformance.errors import BadInput
 from jan_conformance.monitor.base import brief
 from jan_conformance.provider import Request, Step, call, reasoning, stream_error
 
@@ -14,24 +15,20 @@ _REPLY = 'an array of steps, or {"steps": [...], "when": TEXT, "times": N or nul
 _STEP = 'text, {"call": NAME, "args": {...}}, {"reasoning": TEXT} or {"error": TEXT}'
 
 
-class ScriptError(Exception):
-    """The file is no script."""
-
-
 def queue_replies(path: Path, fake: FakeJan) -> None:
     try:
         replies = json.loads(path.read_bytes())
     except OSError as error:
-        raise ScriptError(f"{path}: {error.strerror}") from None
+        raise BadInput(f"{path}: {error.strerror}") from None
     except (ValueError, RecursionError) as error:
-        raise ScriptError(f"{path} is not JSON: {error}") from None
+        raise BadInput(f"{path} is not JSON: {error}") from None
     if not isinstance(replies, list):
-        raise ScriptError(f"{path}: expected an array of replies, got {brief(replies, 80)}")
+        raise BadInput(f"{path}: expected an array of replies, got {brief(replies, 80)}")
     for number, reply in enumerate(replies, 1):
         try:
             _queue({"steps": reply} if isinstance(reply, list) else reply, fake)
         except ValueError as error:
-            raise ScriptError(f"{path}, reply {number}: {error}") from None
+            raise BadInput(f"{path}, reply {number}: {error}") from None
 
 
 def _queue(reply: object, fake: FakeJan) -> None:

@@ -7,6 +7,7 @@ from collections import Counter, deque
 from collections.abc import Iterable, Sequence
 from pathlib import Path
 
+from jan_conformance.errors import BadInput
 from jan_conformance.monitor.base import Violation
 from jan_conformance.monitor.check import Checker
 from jan_conformance.process.stderr import Stderr, excerpt
@@ -15,7 +16,7 @@ from jan_conformance.spec.schemas import BinarySchemas
 from jan_conformance.transcript.entries import Entry
 from jan_conformance.transcript.excerpt import STEPS_AFTER, STEPS_BEFORE, evidence, trace
 from jan_conformance.transcript.framing import MIB
-from jan_conformance.transcript.recording import SUFFIX, Header, Recording, RecordingError, open_recording
+from jan_conformance.transcript.recording import SUFFIX, Header, Recording, open_recording
 
 _RECENT_BYTES = 16 * MIB
 
@@ -39,14 +40,14 @@ def find_recordings(paths: Iterable[Path]) -> list[Path]:
     for path in paths:
         files = sorted(each for each in path.rglob(f"*{SUFFIX}") if not each.is_dir()) if path.is_dir() else [path]
         if not files:
-            raise RecordingError(f"{path}: the folder holds no recording (*{SUFFIX})")
+            raise BadInput(f"{path}: the folder holds no recording (*{SUFFIX})")
         for file in files:
             found.setdefault(file.resolve(), file)
     return list(found.values())
 
 
 def check_files(paths: Sequence[Path]) -> Checked:
-    """Raises `RecordingError` for a file that is no recording."""
+    """Raises `BadInput` for a file that is no recording."""
     checked, names = Checked(), Counter(path.name for path in paths)
     for path in paths:
         with open_recording(path) as recording:

@@ -9,11 +9,12 @@ from collections.abc import AsyncIterator, Iterable, Iterator
 from dataclasses import dataclass
 from typing import Any
 
+from jan_conformance.errors import NoVerdict
 from jan_conformance.generate.property import ExampleFailure, Property, PropertyRun
 from jan_conformance.generate.shrink import shrink
 from jan_conformance.harness.deadlines import Deadlines
 from jan_conformance.harness.lab import open_lab
-from jan_conformance.harness.outcomes import Blocked, Mismatch, NoVerdict
+from jan_conformance.harness.outcomes import Blocked, Mismatch
 from jan_conformance.harness.worker_state import WorkerState
 from jan_conformance.judge.case import Case, Explored, broken_basic
 from jan_conformance.judge.expected_got import explain

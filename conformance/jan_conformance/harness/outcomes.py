@@ -10,10 +10,6 @@ from jan_conformance.spec.features import Feature
 from jan_conformance.transcript.entries import Entry
 
 
-class NoVerdict(Exception):
-    """The run cannot go on. The message names the cause and what to do."""
-
-
 class Mismatch(AssertionError):
     """The binary did not do what a step or a check needed."""
 

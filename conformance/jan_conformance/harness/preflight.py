@@ -10,9 +10,10 @@ from pathlib import Path
 from typing import Any
 
 from jan_conformance import __version__
+from jan_conformance.errors import NoVerdict
 from jan_conformance.harness.configure import Configurer, set_command
 from jan_conformance.harness.features import tools_and_status
-from jan_conformance.harness.outcomes import Mismatch, NoVerdict
+from jan_conformance.harness.outcomes import Mismatch
 from jan_conformance.process.child import Process, describe_end
 from jan_conformance.process.stderr import SHOWN_LINES, excerpt
 from jan_conformance.process.supervisor import Launcher, Supervisor, open_supervisor

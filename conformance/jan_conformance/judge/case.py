@@ -9,8 +9,9 @@ from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 
+from jan_conformance.errors import NoVerdict
 from jan_conformance.harness.lab import Lab, open_lab
-from jan_conformance.harness.outcomes import Blocked, Mismatch, MissingFeature, NotSeen, NoVerdict
+from jan_conformance.harness.outcomes import Blocked, Mismatch, MissingFeature, NotSeen
 from jan_conformance.harness.worker_state import WorkerState
 from jan_conformance.judge.basics import BASICS
 from jan_conformance.judge.basics.features import basic_name

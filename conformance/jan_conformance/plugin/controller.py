@@ -4,17 +4,14 @@ from __future__ import annotations
 
 import contextlib
 import importlib.metadata
-import platform
-import time
 from collections.abc import Generator
 from dataclasses import replace
-from datetime import UTC, datetime
 from pathlib import Path
 
 import pytest
 
 from jan_conformance import __version__
-from jan_conformance.harness.outcomes import NoVerdict
+from jan_conformance.errors import BadInput, NoVerdict
 from jan_conformance.masking import Masker
 from jan_conformance.monitor import PARTIAL, WHOLE
 from jan_conformance.monitor.sightings import Sightings
@@ -26,9 +23,9 @@ from jan_conformance.plugin.settings import Settings
 from jan_conformance.plugin.workers import MESSAGE, Workers
 from jan_conformance.report import output
 from jan_conformance.report.build import build
-from jan_conformance.report.errors import ReportError
 from jan_conformance.report.formats import terminal
 from jan_conformance.report.model import Report
+from jan_conformance.report.stopwatch import Stopwatch
 from jan_conformance.results import CaseResult, RunInfo
 from jan_conformance.spec.catalogue import catalogue
 from jan_conformance.spec.features import detect, unknown_capabilities
@@ -48,7 +45,7 @@ class Controller:
         self.workers = Workers(self._on_first_test)
         self._session, self._config, self._clean_up = session, session.config, clean_up
         self._command = RunCommand.of(session.config)
-        self._started, self._began = datetime.now(UTC), time.monotonic()
+        self._stopwatch = Stopwatch()
         self._plan: Plan | None = None
         self._results: dict[str, CaseResult] = {}
         self._other_failures: dict[str, str] = {}
@@ -69,8 +66,8 @@ class Controller:
     def take_folder_or_exit(self) -> None:
         try:
             self.take_folder()
-        except ReportError as error:
-            self.obstacle = Obstacle(str(error), bad_usage=True)
+        except BadInput as error:
+            self.obstacle = Obstacle(str(error), bad_input=True)
             pytest.exit("no verdict", NO_VERDICT)
 
     def _on_first_test(self) -> None:
@@ -143,7 +140,7 @@ class Controller:
             return
         try:
             report, out = self._write_report()
-        except (NoVerdict, ReportError) as error:
+        except NoVerdict as error:
             self._set_status(INTERRUPTED if self._interrupted else NO_VERDICT)
             self._say(self._masked(f"no verdict. {error}"))
             return
@@ -170,7 +167,7 @@ class Controller:
 
     def _write_report(self) -> tuple[Report, str]:
         if obstacle := self.obstacle or (self._plan and self._plan.obstacle):
-            if not obstacle.bad_usage:
+            if not obstacle.bad_input:
                 self.take_folder()
             raise NoVerdict(obstacle.reason)
         problems = [] if self._interrupted else [*self._problems, *self.workers.crashes]
@@ -204,11 +201,8 @@ class Controller:
         signs = facts.signs(BinarySchemas(facts.rpc_schema, facts.stream_json_schema))
         listed = Sightings.in_schemas(signs.schemas)
         has_own_cases = any(case.own for case in plan.cases)
-        return RunInfo(
-            suite_version=__version__,
-            started=self._started.isoformat(timespec="seconds"),
-            duration_s=round(time.monotonic() - self._began, 2),
-            platform=f"{platform.system()} {platform.machine()}, Python {platform.python_version()}",
+        return replace(
+            self._stopwatch.stop(),
             profile=settings.profile,
             seed=settings.seed,
             hypothesis_version=importlib.metadata.version("hypothesis"),

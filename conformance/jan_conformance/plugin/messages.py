@@ -38,7 +38,7 @@ class Obstacle:
     """Why a run cannot reach a verdict."""
 
     reason: str
-    bad_usage: bool = False
+    bad_input: bool = False
     """The run was asked for wrongly, so it never started and the last report stays."""
 
 

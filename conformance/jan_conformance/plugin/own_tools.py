@@ -4,11 +4,12 @@ from __future__ import annotations
 
 import pytest
 
-from jan_conformance.generate.own_tools.declarations import BadTools, check_against_build
+from jan_conformance.errors import BadInput
+from jan_conformance.generate.own_tools.declarations import check_against_build
 from jan_conformance.generate.own_tools.tool import OwnTool
 from jan_conformance.harness.preflight import Facts
 from jan_conformance.plugin.locations import INSTALLED_NAME, OWN_TOOLS
-from jan_conformance.plugin.settings import BadUsage, Settings
+from jan_conformance.plugin.settings import Settings
 from jan_conformance.spec.catalogue import Catalogue, own_tools_catalogue
 
 _PARAMETER = "own_tool"
@@ -32,16 +33,13 @@ def collect(config: pytest.Config, settings: Settings) -> None:
 
 def check_selection(settings: Settings, collected: Catalogue) -> None:
     if settings.tools and not any(rule.id in collected for rule in own_tools_catalogue()):
-        raise BadUsage(f"--tools needs the suite's own cases. Give pytest `--pyargs {INSTALLED_NAME}` too.")
+        raise BadInput(f"--tools needs the suite's own cases. Give pytest `--pyargs {INSTALLED_NAME}` too.")
     for name in () if settings.tools else settings.only:
         if name.lower().startswith(("own-tools", OWN_TOOLS.name)):
-            raise BadUsage(f"--only {name} needs --tools FILE.")
+            raise BadInput(f"--only {name} needs --tools FILE.")
 
 
 def check_names(settings: Settings, facts: Facts) -> None:
     """Some names are reserved only in some builds."""
-    try:
-        offered = [str(tool["name"]) for tool in facts.offered_tools or ()]
-        check_against_build(settings.tools, str(settings.tools_file), offered)
-    except BadTools as error:
-        raise BadUsage(str(error)) from None
+    offered = [str(tool["name"]) for tool in facts.offered_tools or ()]
+    check_against_build(settings.tools, str(settings.tools_file), offered)

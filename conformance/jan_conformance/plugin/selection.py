@@ -9,6 +9,7 @@ from pathlib import Path
 import pytest
 
 from jan_conformance import text
+from jan_conformance.errors import BadInput
 from jan_conformance.judge.basics import BASICS
 from jan_conformance.plugin import case_patterns, has_options, own_tools
 from jan_conformance.plugin.case_index import CaseIndex
@@ -16,7 +17,7 @@ from jan_conformance.plugin.command_line import added_plugins
 from jan_conformance.plugin.locations import CASES, OWN_TOOLS, is_suite_file
 from jan_conformance.plugin.marker import Marked, marked
 from jan_conformance.plugin.messages import Plan
-from jan_conformance.plugin.settings import BadUsage, Settings
+from jan_conformance.plugin.settings import Settings
 from jan_conformance.results import IN_ANOTHER_SHARD, CaseResult
 from jan_conformance.spec.catalogue import Catalogue, UnknownRequirement, catalogue
 
@@ -108,9 +109,9 @@ class Selection:
             rules = catalogue().extended(rule for mark in self._cases.values() for rule in mark.requirements)
             named_rules = self._choose(settings, rules)
         except (UnknownRequirement, ValueError) as error:
-            raise BadUsage(f"{error}{f' (--only has read {settings.scope})' if settings.scope else ''}") from None
+            raise BadInput(f"{error}{f' (--only has read {settings.scope})' if settings.scope else ''}") from None
         if not self._selected():
-            raise BadUsage(_why_empty(settings))
+            raise BadInput(_why_empty(settings))
         self._config.hook.pytest_deselected(items=[item for item in items if item in self._left_out])
         items[:] = self._in_order([item for item in items if item not in self._left_out], settings.profile)
         remaining = set(items)
@@ -144,7 +145,7 @@ class Selection:
         """Returns the rules that `--only` names, by their ids or by their cases."""
         for folder in settings.cases:
             if not any(item.path.resolve().is_relative_to(Path(folder).resolve()) for item in self._cases):
-                raise BadUsage(f"--cases {folder} holds no case: no test_*.py there has a test with @requirement.")
+                raise BadInput(f"--cases {folder} holds no case: no test_*.py there has a test with @requirement.")
         own_tools.check_selection(settings, rules)
         ids = {item: case_id(item) for item in self._cases}
         every = [*ids.values(), *(case.id for case in self._indexed())]
@@ -157,7 +158,7 @@ class Selection:
             self._keep(by_rule | named, "left out by --only")
         if settings.failed is not None:
             if missing := sorted({*settings.failed} - {*every}):
-                raise BadUsage(
+                raise BadInput(
                     f"--failed names cases that were not collected: {text.some(missing, 3)}. Add --cases or --tools."
                 )
             self._keep({item for item in ids if ids[item] in settings.failed}, "left out by --failed")

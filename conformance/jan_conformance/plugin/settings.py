@@ -15,15 +15,14 @@ from typing import Any
 
 import pytest
 
+from jan_conformance.errors import BadInput
 from jan_conformance.generate.own_tools import declarations
 from jan_conformance.harness.deadlines import DEFAULT_TIMEOUT
-from jan_conformance.harness.outcomes import NoVerdict
 from jan_conformance.masking import Masker, looks_secret
 from jan_conformance.plugin.locations import CASES
 from jan_conformance.plugin.options import DEFAULT_OUT, OPTIONS, destination
 from jan_conformance.process.sandbox import RESERVED_VARIABLES
 from jan_conformance.report import document, rerun
-from jan_conformance.report.errors import ReportError
 from jan_conformance.report.files import read_limited
 from jan_conformance.report.model import Report
 
@@ -32,10 +31,6 @@ _COMMENT = re.compile(r"(?m)^\s*#.*|#(?![^\[\n]*\]).*")
 """A case's id may hold a `#`, in its brackets."""
 _NAME = re.compile(r"(?:\[.*?\](?=\s*(?:,|$))|[^,\r\n])+", re.MULTILINE)
 """A case's id may hold commas, in its brackets."""
-
-
-class BadUsage(NoVerdict):
-    """The options are wrong, or select nothing."""
 
 
 @dataclass(frozen=True)
@@ -78,22 +73,16 @@ class Settings:
 
 
 def read_settings(config: pytest.Config) -> Settings:
-    try:
-        return _settings({name: config.getoption(destination(name)) for name in OPTIONS})
-    except (ReportError, declarations.BadTools) as error:
-        raise BadUsage(str(error)) from None
-
-
-def _settings(given: dict[str, Any]) -> Settings:
+    given = {name: config.getoption(destination(name)) for name in OPTIONS}
     if len(targets := [f"--{name}" for name in ("binary", "reference", "release") if given[name] is not None]) > 1:
-        raise BadUsage(f"{' and '.join(targets)} exclude each other.")
+        raise BadInput(f"{' and '.join(targets)} exclude each other.")
     if given["fault"] is not None and not given["reference"]:
-        raise BadUsage("--fault breaks the reference runtime, so it needs --reference.")
+        raise BadInput("--fault breaks the reference runtime, so it needs --reference.")
     if given["strict-baseline"] and not given["baseline"]:
-        raise BadUsage("--strict-baseline needs --baseline FILE.")
+        raise BadInput("--strict-baseline needs --baseline FILE.")
     timeout = DEFAULT_TIMEOUT if given["timeout"] is None else given["timeout"]
     if not (math.isfinite(timeout) and timeout > 0):
-        raise BadUsage(f"--timeout takes a positive number of seconds, not {timeout}.")
+        raise BadInput(f"--timeout takes a positive number of seconds, not {timeout}.")
     earlier = None if given["failed"] is None else document.load(given["failed"])
     profile = given["profile"] or (earlier.run.profile if earlier else "default")
     default_seed = earlier.run.seed if earlier else secrets.randbelow(2**31) if profile == "deep" else 0
@@ -134,7 +123,7 @@ def _out(option: str | None, failed: str | None) -> str:
     if failed is None or document.locate(failed).resolve() != Path(out, document.NAME).resolve():
         return out
     if option:
-        raise BadUsage(f"--out {out} would replace the report that --failed reads; choose another folder.")
+        raise BadInput(f"--out {out} would replace the report that --failed reads; choose another folder.")
     return str(Path(out, rerun.FOLDER))
 
 
@@ -146,19 +135,19 @@ def _names(option: str) -> list[str]:
         listed = _COMMENT.sub("", data.decode(json.detect_encoding(data), "replace").replace("\r", "\n"))
     if names := [name.strip() for name in _NAME.findall(listed) if name.strip()]:
         return names
-    raise BadUsage(f"--only {option!r} names no requirement or case.")
+    raise BadInput(f"--only {option!r} names no requirement or case.")
 
 
 def _failed_cases(report: Report, path: str) -> list[str]:
     """A monitor may fail one rule in every case. The rule's own cases are then enough, or else the first of them."""
     if report.run.kind != "run":
-        raise BadUsage(f"--failed takes a report of `run`, and {path} is one of `{report.run.kind}`.")
+        raise BadInput(f"--failed takes a report of `run`, and {path} is one of `{report.run.kind}`.")
     failed = [case.id for case in report.cases if case.status in ("fail", "error")]
     for rule in report.requirements:
         if set(rule.failed_in).isdisjoint(failed):
             failed += rule.failed_in[:1]
     if not failed:
-        raise BadUsage(f"No case failed in {path}, so there is nothing to run again.")
+        raise BadInput(f"No case failed in {path}, so there is nothing to run again.")
     return failed
 
 
@@ -172,7 +161,7 @@ def _own_folder(option: str) -> str:
     folder = Path(option).resolve()
     is_top_package = (folder / "__init__.py").exists() and not (folder.parent / "__init__.py").exists()
     if is_top_package and folder.name == CASES.name and folder != CASES.resolve():
-        raise BadUsage(
+        raise BadInput(
             f"--cases {option} is a Python package with the name of the suite's own, {CASES}. "
             "Rename it, or remove its __init__.py."
         )
@@ -184,7 +173,7 @@ def _shard(option: str | None) -> list[int] | None:
         return None
     found = re.fullmatch(r"(\d{1,6})/(\d{1,6})", option.strip())
     if not found or not 1 <= int(found[1]) <= int(found[2]):
-        raise BadUsage(f"--shard takes I/N with I from 1 to N, such as 2/4, not {option!r}.")
+        raise BadInput(f"--shard takes I/N with I from 1 to N, such as 2/4, not {option!r}.")
     return [int(found[1]), int(found[2])]
 
 
@@ -194,9 +183,9 @@ def _replay(path: str | None) -> dict[str, Any] | None:
     try:
         example = json.loads(Path(path).read_bytes())
     except (OSError, ValueError, RecursionError) as error:
-        raise BadUsage(f"--replay cannot read {path}: {error}.") from None
+        raise BadInput(f"--replay cannot read {path}: {error}.") from None
     if not (isinstance(example, dict) and isinstance(example.get("case"), str) and "input" in example):
-        raise BadUsage(f"{path} is not a saved example; a run writes those into its report's examples folder.")
+        raise BadInput(f"{path} is not a saved example; a run writes those into its report's examples folder.")
     return example
 
 
@@ -207,9 +196,9 @@ def _wrapper(option: str | None) -> list[str]:
     try:
         program, *args = map(os.path.expanduser, shlex.split(option) or [""])
     except ValueError as error:
-        raise BadUsage(f"--wrap cannot be split into words: {str(error).lower()}.") from None
+        raise BadInput(f"--wrap cannot be split into words: {str(error).lower()}.") from None
     if not (found := shutil.which(program)):
-        raise BadUsage(f"--wrap names the program {program!r}, which is not on PATH or not executable.")
+        raise BadInput(f"--wrap names the program {program!r}, which is not on PATH or not executable.")
     return [os.path.abspath(found), *(os.path.abspath(arg) if os.path.isfile(arg) else arg for arg in args)]
 
 
@@ -223,9 +212,9 @@ def _secret_variables(env: dict[str, str], options: list[str]) -> list[str]:
 def _variable(option: str) -> tuple[str, str]:
     name, has_value, value = option.partition("=")
     if not name:
-        raise BadUsage("--env takes NAME or NAME=VALUE.")
+        raise BadInput("--env takes NAME or NAME=VALUE.")
     if name in RESERVED_VARIABLES:
-        raise BadUsage(f"--env cannot set {name}: it keeps the binary away from your own files.")
+        raise BadInput(f"--env cannot set {name}: it keeps the binary away from your own files.")
     if not has_value and name not in os.environ:
-        raise BadUsage(f"--env {name} passes on a variable that is not set; set it, or write --env {name}=VALUE.")
+        raise BadInput(f"--env {name} passes on a variable that is not set; set it, or write --env {name}=VALUE.")
     return name, value if has_value else os.environ[name]

@@ -13,7 +13,7 @@ from pathlib import Path
 
 import pytest
 
-from jan_conformance.harness.outcomes import NoVerdict
+from jan_conformance.errors import BadInput, NoVerdict
 from jan_conformance.harness.preflight import Facts
 from jan_conformance.plugin import (
     RunCommand,
@@ -33,20 +33,18 @@ from jan_conformance.plugin.marker import marked, remember_skip_reasons
 from jan_conformance.plugin.messages import Handover, Message, Obstacle, Plan, Setup
 from jan_conformance.plugin.runner import Runner
 from jan_conformance.plugin.selection import Selection
-from jan_conformance.plugin.settings import BadUsage, Settings, read_settings
+from jan_conformance.plugin.settings import Settings, read_settings
 from jan_conformance.process.orphans import end_all
-from jan_conformance.process.sandbox import NoNeutralFolder, make_scratch, remove
+from jan_conformance.process.sandbox import make_scratch, remove
 from jan_conformance.report.baseline import file as baseline_file
-from jan_conformance.report.errors import ReportError
 from jan_conformance.spec.catalogue import catalogue
 from jan_conformance.text import line
 
-_OBSTACLES = (NoVerdict, NoNeutralFolder, ReportError)
 _LISTING_OPTIONS = ("collectonly", "showfixtures", "show_fixtures_per_test")
 
 
 def _obstacle(error: Exception) -> Obstacle:
-    return Obstacle(str(error), bad_usage=isinstance(error, BadUsage | ReportError))
+    return Obstacle(str(error), bad_input=isinstance(error, BadInput))
 
 
 class Startup:
@@ -60,7 +58,7 @@ class Startup:
         config.add_cleanup(self._clean_up.close)
         self._only_lists = any(config.getoption(name) for name in _LISTING_OPTIONS)
         self._controller = None
-        self._settings: Settings | BadUsage | None = None
+        self._settings: Settings | BadInput | None = None
         for plugin in (self, fixtures, self.calls, self._selection, self._interrupts):
             config.pluginmanager.register(plugin)
         if RunCommand.of(config) or workers.handed_over(config):
@@ -90,15 +88,15 @@ class Startup:
             setup = messages.loads(Handover, handed).setup if handed else None
             try:
                 self._settings = setup.settings if setup else read_settings(self._config)
-            except BadUsage as error:
+            except BadInput as error:
                 self._settings = error
-        if isinstance(self._settings, BadUsage):
+        if isinstance(self._settings, BadInput):
             raise self._settings
         return self._settings
 
     def pytest_collectstart(self, collector: pytest.Collector) -> None:
         if isinstance(collector, pytest.Session):
-            with contextlib.suppress(BadUsage):
+            with contextlib.suppress(BadInput):
                 own_tools.collect(self._config, self._read_settings())
                 if self._config.inipath == CASES / "pytest.ini":
                     self._selection.use_index(self._read_settings())
@@ -108,7 +106,7 @@ class Startup:
         try:
             controller.settings = self._read_settings()
             setup = self._prepare(controller.settings)
-        except _OBSTACLES as error:
+        except NoVerdict as error:
             controller.obstacle = _obstacle(error)
         controller.workers.handover = messages.dumps(Handover(setup))
         if RunCommand.of(self._config):
@@ -131,7 +129,7 @@ class Startup:
             return
         try:
             self._start(items)
-        except _OBSTACLES as error:
+        except NoVerdict as error:
             if self._only_lists:
                 raise pytest.UsageError(*map(line, str(error).split("\n"))) from None
             items.clear()
@@ -197,7 +195,7 @@ class Startup:
         # A remote worker runs in another folder. If it lacks the controller's path, it finds the binary by itself.
         settings = setup.settings
         if settings.keep:
-            raise BadUsage("--keep needs workers on this machine.")
+            raise BadInput("--keep needs workers on this machine.")
         if setup.binary and Path(setup.binary).is_file():
             settings = replace(settings, binary=setup.binary)
         binary, found = target.locate(settings)

@@ -13,12 +13,11 @@ from pathlib import Path
 
 import anyio.from_thread
 
-from jan_conformance.harness.outcomes import NoVerdict
+from jan_conformance.errors import BadInput, NoVerdict
 from jan_conformance.harness.preflight import Facts, preflight
 from jan_conformance.plugin.locations import PACKAGE
-from jan_conformance.plugin.settings import BadUsage, Settings
+from jan_conformance.plugin.settings import Settings
 from jan_conformance.process.supervisor import Launcher
-from jan_conformance.release import ReleaseError
 from jan_conformance.results import Release, Target
 
 _REFERENCE = PACKAGE / "reference"
@@ -57,17 +56,17 @@ def _find_binary(settings: Settings) -> Path:
 
 def check_usage(settings: Settings) -> None:
     if sys.platform == "win32":
-        raise BadUsage(
+        raise BadInput(
             "On Windows Jan reads and edits your real config.toml whatever HOME says, and the suite's process control "
             "is POSIX only.\nRun it under WSL against a Linux build."
         )
     if sys.flags.optimize:
-        raise BadUsage("Python is running with -O or PYTHONOPTIMIZE, which removes the checks from cases. Unset it.")
+        raise BadInput("Python is running with -O or PYTHONOPTIMIZE, which removes the checks from cases. Unset it.")
     if settings.fault is not None:
         how = launcher(settings, None, Path())
         done = subprocess.run([*how.argv, "--version"], env=how.env, capture_output=True, errors="replace", check=False)
         if done.returncode:
-            raise BadUsage(f"--fault was refused. {done.stderr.strip()}")
+            raise BadInput(f"--fault was refused. {done.stderr.strip()}")
 
 
 def locate(settings: Settings) -> tuple[str | None, Target]:
@@ -85,11 +84,8 @@ def locate(settings: Settings) -> tuple[str | None, Target]:
 def _fetch(option: str, timeout: float) -> tuple[Path, Release]:
     from jan_conformance.release import cache, manifest  # Slow to import.
 
-    try:
-        release = manifest.resolve(option, timeout)
-        return cache.binary_of(release, timeout), release
-    except ReleaseError as error:
-        raise NoVerdict(str(error)) from None
+    release = manifest.resolve(option, timeout)
+    return cache.binary_of(release, timeout), release
 
 
 def _sha256(files: Iterable[Path]) -> str:

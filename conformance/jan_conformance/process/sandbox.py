@@ -8,6 +8,8 @@ import tempfile
 from collections.abc import Mapping
 from pathlib import Path
 
+from jan_conformance.errors import NoVerdict
+
 _INHERITED = ("PATH", "LANG", "LANGUAGE", "LC_ALL", "LC_CTYPE", "LC_MESSAGES")
 
 _FOLDERS = {
@@ -41,10 +43,6 @@ RESERVED_VARIABLES = frozenset(_FOLDERS)
 _PROJECT_MARKS = (".git", "JAN.md", "AGENTS.md")
 
 
-class NoNeutralFolder(Exception):
-    """Every temporary folder lies inside somebody's project."""
-
-
 def make_scratch() -> Path:
     """A new folder to hold a run's sandboxes, outside any repository."""
     candidates = [Path(name).resolve() for name in (tempfile.gettempdir(), "/tmp", "/var/tmp")]
@@ -52,7 +50,7 @@ def make_scratch() -> Path:
         marks = (ancestor / mark for ancestor in (folder, *folder.parents) for mark in _PROJECT_MARKS)
         if os.access(folder, os.W_OK) and not any(map(os.path.exists, marks)):
             return Path(tempfile.mkdtemp(prefix="jan-conformance-", dir=folder))
-    raise NoNeutralFolder(
+    raise NoVerdict(
         f"{candidates[0]} is inside a git repository or under a JAN.md or AGENTS.md, which Jan would read. "
         "Set TMPDIR to a folder outside any project."
     )

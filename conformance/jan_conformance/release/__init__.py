@@ -7,10 +7,6 @@ from jan_conformance.results import Release
 PIN = "#sha256="
 
 
-class ReleaseError(Exception):
-    """The build cannot be had. The message names the cause."""
-
-
 def pinned(release: Release) -> str:
     """The value of `--release` that names these very bytes. A manifest is overwritten by the next build."""
     return f"{release.url}{PIN}{release.sha256}&{urlencode({'version': release.version})}"

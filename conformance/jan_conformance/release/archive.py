@@ -18,7 +18,7 @@ from dataclasses import dataclass
 from pathlib import Path, PureWindowsPath
 from typing import Any
 
-from jan_conformance.release import ReleaseError
+from jan_conformance.errors import NoVerdict
 from jan_conformance.release.download import MIB
 from jan_conformance.text import line
 
@@ -58,22 +58,22 @@ def unpack(path: Path, folder: Path) -> None:
     try:
         for count, member in enumerate(_of_tar(path) if tarfile.is_tarfile(path) else _of_zip(path), 1):
             if (size := size + member.size) > MAX_UNPACKED:
-                raise ReleaseError(f"The archive is too large: it unpacks to over {MAX_UNPACKED // MIB} MiB.")
+                raise NoVerdict(f"The archive is too large: it unpacks to over {MAX_UNPACKED // MIB} MiB.")
             if count > MAX_MEMBERS:
-                raise ReleaseError(f"The archive is too large: it has over {MAX_MEMBERS} members.")
+                raise NoVerdict(f"The archive is too large: it has over {MAX_MEMBERS} members.")
             _write(member, folder)
     except _UNREADABLE as error:
-        raise ReleaseError(f"The archive is not a readable .tar.gz or .zip: {line(str(error))}.") from None
+        raise NoVerdict(f"The archive is not a readable .tar.gz or .zip: {line(str(error))}.") from None
 
 
 def _write(member: _Member, folder: Path) -> None:
     name = PureWindowsPath(member.name)  # It knows both separators, and drives.
     if name.anchor or ".." in name.parts:
-        raise ReleaseError(f"The archive is refused: its member {line(member.name, 200)} lies outside the folder.")
+        raise NoVerdict(f"The archive is refused: its member {line(member.name, 200)} lies outside the folder.")
     if member.file_type == stat.S_IFDIR:
         return
     if member.file_type != stat.S_IFREG:
-        raise ReleaseError(
+        raise NoVerdict(
             f"The archive is refused: its member {line(member.name, 200)} is a link or a device, "
             "and so could lead outside the folder."
         )

@@ -12,7 +12,7 @@ from pathlib import Path
 import filelock
 import platformdirs
 
-from jan_conformance.release import ReleaseError
+from jan_conformance.errors import NoVerdict
 from jan_conformance.release.archive import unpack
 from jan_conformance.release.download import MIB, chunks
 from jan_conformance.release.manifest import check_digest
@@ -33,7 +33,7 @@ def binary_of(release: Release, timeout: float) -> Path:
                 if not _is_intact(folder):
                     _install(release, folder, timeout)
     except OSError as error:
-        raise ReleaseError(
+        raise NoVerdict(
             f"Cannot unpack the release into {cache}: {line(str(error))}.\nSet XDG_CACHE_HOME to use another folder."
         ) from None
     return folder / _BINARY
@@ -79,7 +79,7 @@ def _install(release: Release, folder: Path, timeout: float) -> None:
         unpack(archive, unpacked)
         if not (unpacked / _BINARY).is_file():
             found = some(sorted(each.name for each in unpacked.iterdir()), 5) or "nothing"
-            raise ReleaseError(f"The archive has no file {_BINARY} at its root. It has: {found}.")
+            raise NoVerdict(f"The archive has no file {_BINARY} at its root. It has: {found}.")
         (unpacked / _BINARY).chmod(0o755)
         (unpacked / _CHECKSUM).write_bytes(_sha256(unpacked / _BINARY))
         shutil.rmtree(folder, ignore_errors=True)

@@ -12,7 +12,7 @@ from typing import Any
 from tqdm import tqdm
 
 from jan_conformance import __version__
-from jan_conformance.release import ReleaseError
+from jan_conformance.errors import NoVerdict
 from jan_conformance.text import line
 
 MIB = 1 << 20
@@ -33,7 +33,7 @@ class _Redirects(urllib.request.HTTPRedirectHandler):
 def chunks(url: str, what: str, limit: int, timeout: float, *, progress: bool = False) -> Iterator[bytes]:
     """The whole body. `what` names it in messages, and `timeout` holds for each wait."""
     where = f"the {what} {line(url, 300)}"
-    too_large = ReleaseError(f"Cannot get {where}: it is too large; the limit is {limit // MIB} MiB.")
+    too_large = NoVerdict(f"Cannot get {where}: it is too large; the limit is {limit // MIB} MiB.")
     with _explained(where, timeout), _open(url, timeout) as response:
         stated = response.headers.get("Content-Length", "").strip()
         size, received = int(stated) if stated.isdecimal() else None, 0
@@ -47,7 +47,7 @@ def chunks(url: str, what: str, limit: int, timeout: float, *, progress: bool = 
                 bar.update(len(chunk))
                 yield chunk
     if size and received < size:
-        raise ReleaseError(f"The download of {where} was cut short, after {received:,} of {size:,} bytes.")
+        raise NoVerdict(f"The download of {where} was cut short, after {received:,} of {size:,} bytes.")
 
 
 def _open(url: str, timeout: float) -> Any:
@@ -61,9 +61,9 @@ def _explained(where: str, timeout: float) -> Iterator[None]:
         yield
     except urllib.error.HTTPError as error:
         error.close()
-        raise ReleaseError(f"Cannot get {where}: HTTP {error.code} {line(str(error.reason), 100)}.") from None
+        raise NoVerdict(f"Cannot get {where}: HTTP {error.code} {line(str(error.reason), 100)}.") from None
     except (OSError, ValueError, http.client.HTTPException) as error:
         cause = error.reason if isinstance(error, urllib.error.URLError) else error
         if isinstance(cause, TimeoutError):
             cause = f"no answer within {timeout:g} s (see --timeout)"
-        raise ReleaseError(f"Cannot get {where}: {line(getattr(cause, 'strerror', None) or str(cause))}.") from None
+        raise NoVerdict(f"Cannot get {where}: {line(getattr(cause, 'strerror', None) or str(cause))}.") from None

@@ -11,7 +11,8 @@ from pathlib import Path
 from typing import Any
 from urllib.parse import parse_qsl, urljoin, urlsplit
 
-from jan_conformance.release import PIN, ReleaseError
+from jan_conformance.errors import NoVerdict
+from jan_conformance.release import PIN
 from jan_conformance.release.download import MIB, chunks
 from jan_conformance.results import Release
 from jan_conformance.spec.schemas import dig
@@ -62,7 +63,7 @@ def resolve(option: str, timeout: float) -> Release:
 
 def check_digest(url: str, got: str, expected: str) -> None:
     if got != expected:
-        raise ReleaseError(
+        raise NoVerdict(
             f"Wrong digest: {line(url, 300)} has the SHA-256 {got}, and should have {expected}.\n"
             "It was damaged or has been published again. Nothing of it was kept."
         )
@@ -73,7 +74,7 @@ def _url(source: str) -> str:
         return _checked(source, (*_WEB, "file"))
     path = Path(os.path.expanduser(source))
     if not (source and os.path.exists(path)):
-        raise ReleaseError(f"--release takes latest, or a manifest's URL or file. There is no file {line(source)!r}.")
+        raise NoVerdict(f"--release takes latest, or a manifest's URL or file. There is no file {line(source)!r}.")
     return path.absolute().as_uri()
 
 
@@ -86,44 +87,42 @@ def _checked(link: str, schemes: tuple[str, ...], base: str = "") -> str:
     try:
         parts = urlsplit(urljoin(base, link))
     except ValueError as error:
-        raise ReleaseError(f"{line(link, 300)} is not a URL: {line(str(error))}.") from None
+        raise NoVerdict(f"{line(link, 300)} is not a URL: {line(str(error))}.") from None
     if "@" in parts.netloc:
-        raise ReleaseError("--release takes no URL with a user name or password, since the report would show it.")
+        raise NoVerdict("--release takes no URL with a user name or password, since the report would show it.")
     if parts.scheme not in schemes or (parts.scheme == "file" and parts.netloc):
-        raise ReleaseError(f"Cannot get {line(link, 300)}: only {', '.join(schemes)} URLs are read here.")
+        raise NoVerdict(f"Cannot get {line(link, 300)}: only {', '.join(schemes)} URLs are read here.")
     return parts._replace(fragment="").geturl()
 
 
 def _read(url: str, timeout: float) -> tuple[bytes, Any]:
     if urlsplit(url).path.endswith((".tar.gz", ".zip")):
-        raise ReleaseError(f"{line(url, 300)} is an archive, not a manifest. Add its digest: URL{PIN}DIGEST")
+        raise NoVerdict(f"{line(url, 300)} is an archive, not a manifest. Add its digest: URL{PIN}DIGEST")
     data = b"".join(chunks(url, "manifest", MIB, timeout))
     try:
         return data, json.loads(data)
     except (ValueError, RecursionError) as error:
-        raise ReleaseError(f"The manifest {line(url, 300)} is not JSON: {line(str(error))}.") from None
+        raise NoVerdict(f"The manifest {line(url, 300)} is not JSON: {line(str(error))}.") from None
 
 
 def _entry(document: Any, source: str) -> dict[str, Any]:
     platforms, key = dig(document, "platforms"), platform_key()
     if not isinstance(platforms, dict):
-        raise ReleaseError(f"{source} is not a manifest of Jan's: it has no `platforms` object.")
+        raise NoVerdict(f"{source} is not a manifest of Jan's: it has no `platforms` object.")
     if key not in platforms:
-        raise ReleaseError(
-            f"{source} has no entry for this platform, {key}. It has: {some([*platforms], 8) or 'none'}."
-        )
+        raise NoVerdict(f"{source} has no entry for this platform, {key}. It has: {some([*platforms], 8) or 'none'}.")
     if not isinstance(dig(platforms, key, "url"), str):
-        raise ReleaseError(f"{source} gives no `url` for {key}.")
+        raise NoVerdict(f"{source} gives no `url` for {key}.")
     return dict(platforms[key])
 
 
 def _version(value: Any, source: str) -> str:
     if isinstance(value, str) and _VERSION.fullmatch(value.strip()):
         return value.strip()
-    raise ReleaseError(f"{source} gives no usable `version`, such as 0.8.4-97, but {line(repr(value), 100)}.")
+    raise NoVerdict(f"{source} gives no usable `version`, such as 0.8.4-97, but {line(repr(value), 100)}.")
 
 
 def _digest(value: Any, source: str) -> str:
     if isinstance(value, str) and _DIGEST.fullmatch(value.strip()):
         return value.strip().lower()
-    raise ReleaseError(f"{source} gives no `sha256` digest of 64 hex digits, but {line(repr(value), 100)}.")
+    raise NoVerdict(f"{source} gives no `sha256` digest of 64 hex digits, but {line(repr(value), 100)}.")

@@ -8,9 +8,9 @@ from collections import defaultdict
 from collections.abc import Iterable, Mapping
 from typing import Any
 
+from jan_conformance.errors import BadInput
 from jan_conformance.report.baseline import Baseline
 from jan_conformance.report.baseline.review import Review
-from jan_conformance.report.errors import ReportError
 from jan_conformance.report.evidence import keep_best_evidence
 from jan_conformance.report.gate import requirement_problems, with_excuses
 from jan_conformance.report.model import Gate, Problem, Report, Score
@@ -92,7 +92,7 @@ def _check_ids(cases: list[CaseResult], catalogue: Catalogue) -> None:
     for case in cases:
         for failure in case.failures:
             if failure.requirement not in known:
-                raise ReportError(f"{case.id} failed {failure.requirement!r}, which is not an id of the catalogue")
+                raise BadInput(f"{case.id} failed {failure.requirement!r}, which is not an id of the catalogue")
 
 
 def _storable(value: Any, depth: int) -> Any:

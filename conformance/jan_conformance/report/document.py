@@ -13,8 +13,8 @@ from pathlib import Path
 from typing import Any
 
 from jan_conformance import text
+from jan_conformance.errors import BadInput
 from jan_conformance.report.codec import from_json, to_json
-from jan_conformance.report.errors import ReportError
 from jan_conformance.report.files import read_limited
 from jan_conformance.report.model import FORMAT, Report, Score
 from jan_conformance.report.verdict import missing_evidence
@@ -53,16 +53,16 @@ def load(path: str | Path) -> Report:
     document = _read_json(file)
     number = document.get("format") if isinstance(document, dict) else None
     if type(number) is not int or number < 1 or (number == FORMAT and "requirements" not in document):
-        raise ReportError(f"{file} is JSON, but not a jan-conformance report")
+        raise BadInput(f"{file} is JSON, but not a jan-conformance report")
     if number > FORMAT:
-        raise ReportError(f"{file} has report format {number}, and this suite reads {FORMAT}; upgrade jan-conformance")
+        raise BadInput(f"{file} has report format {number}, and this suite reads {FORMAT}; upgrade jan-conformance")
     try:
         report = from_json(Report, document)
         Catalogue(report.requirements)
     except (ValueError, RecursionError) as error:
-        raise ReportError(f"{file} is a damaged report: {text.line(str(error), 300)}") from error
+        raise BadInput(f"{file} is a damaged report: {text.line(str(error), 300)}") from error
     if flaw := next(_bad_values(report), None) or _inconsistency(report):
-        raise ReportError(f"{file} is a damaged report: {text.line(flaw, 300)}")
+        raise BadInput(f"{file} is a damaged report: {text.line(flaw, 300)}")
     if report.scores:
         return report
     documented = Score.of(rule for rule in report.requirements if rule.level == "documented")
@@ -72,7 +72,7 @@ def load(path: str | Path) -> Report:
 def require_verdict(report: Report, name: str) -> None:
     """Refuse a report that is no evidence of anything. An earlier suite may have passed its gate."""
     if problem := next(missing_evidence(report.run, report.requirements, report.cases), None):
-        raise ReportError(f"{name} has no verdict: {text.line(problem.message, 300)}")
+        raise BadInput(f"{name} has no verdict: {text.line(problem.message, 300)}")
 
 
 def _read_json(file: Path) -> Any:
@@ -81,10 +81,10 @@ def _read_json(file: Path) -> Any:
         return json.loads(data, parse_float=_finite, parse_constant=_finite)
     except (ValueError, RecursionError) as error:
         if not data.strip():
-            raise ReportError(f"{file} is empty; expected a {NAME}") from error
+            raise BadInput(f"{file} is empty; expected a {NAME}") from error
         if data.lstrip().startswith(b"{"):
-            raise ReportError(f"{file} is truncated or damaged: {text.line(str(error), 200)}") from error
-        raise ReportError(f"{file} is not JSON; expected the {NAME} that a run writes") from error
+            raise BadInput(f"{file} is truncated or damaged: {text.line(str(error), 200)}") from error
+        raise BadInput(f"{file} is not JSON; expected the {NAME} that a run writes") from error
 
 
 def _finite(number: str) -> float:

@@ -7,7 +7,7 @@ import shutil
 import uuid
 from pathlib import Path
 
-from jan_conformance.report.errors import ReportError
+from jan_conformance.errors import BadInput
 
 
 def read_limited(path: Path, what: str, limit: int) -> bytes:
@@ -16,9 +16,9 @@ def read_limited(path: Path, what: str, limit: int) -> bytes:
         with path.open("rb") as file:
             data = file.read(limit + 1)
     except OSError as error:
-        raise ReportError(f"cannot read the {what} {path}: {error.strerror}") from error
+        raise BadInput(f"cannot read the {what} {path}: {error.strerror}") from error
     if len(data) > limit:
-        raise ReportError(f"{path} is over {limit // 2**20} MiB, the limit for a {what}")
+        raise BadInput(f"{path} is over {limit // 2**20} MiB, the limit for a {what}")
     return data
 
 

@@ -9,10 +9,10 @@ from pathlib import Path
 from typing import Any
 
 from jan_conformance import text
+from jan_conformance.errors import BadInput
 from jan_conformance.report import baseline as baselines
 from jan_conformance.report import document
 from jan_conformance.report.build import build
-from jan_conformance.report.errors import ReportError
 from jan_conformance.report.model import KnownFailure, Report
 from jan_conformance.results import IN_ANOTHER_SHARD, CaseResult, RunInfo
 from jan_conformance.spec.catalogue import Catalogue
@@ -68,7 +68,7 @@ def _agreed(shards: Shards, what: str, read: Callable[[Report], Any], advice: st
     for name, value in others:
         if value != first:
             sides = f"{first_name} has {text.line(str(first), 200)}, and {name} has {text.line(str(value), 200)}"
-            raise ReportError(f"the reports are of different {what}: {sides}; {advice}")
+            raise BadInput(f"the reports are of different {what}: {sides}; {advice}")
     return first
 
 
@@ -77,17 +77,17 @@ def _in_order(shards: Shards) -> list[Report]:
     by_index: dict[int, tuple[str, Report]] = {}
     for name, report in shards:
         if report.run.shard is None:
-            raise ReportError(f"{name} is not a shard: its run had no --shard I/N")
+            raise BadInput(f"{name} is not a shard: its run had no --shard I/N")
     total = _agreed(shards, "shard counts", lambda report: _position(report)[1], "give each shard the same N")
     for name, report in shards:
         index = _position(report)[0]
         if index > total:
-            raise ReportError(f"{name} is a damaged report: it is shard {index} of {total}")
+            raise BadInput(f"{name} is a damaged report: it is shard {index} of {total}")
         if index in by_index:
-            raise ReportError(f"shard {index}/{total} is repeated: {by_index[index][0]} and {name}")
+            raise BadInput(f"shard {index}/{total} is repeated: {by_index[index][0]} and {name}")
         by_index[index] = name, report
     if missing := [f"{index}/{total}" for index in range(1, total + 1) if index not in by_index]:
-        raise ReportError(f"missing {'shard' if len(missing) == 1 else 'shards'} {text.some(missing, 10)}")
+        raise BadInput(f"missing {'shard' if len(missing) == 1 else 'shards'} {text.some(missing, 10)}")
     return [by_index[index][1] for index in sorted(by_index)]
 
 
@@ -98,14 +98,14 @@ def _check_selections(shards: Shards) -> None:
         for what, read in (("collected", _collected), ("selected", _selected)):
             if odd := read(first) ^ read(report):
                 has, lacks = (first_name, name) if min(odd) in read(first) else (name, first_name)
-                raise ReportError(
+                raise BadInput(
                     f"the shards differ in selection, by {text.count(len(odd), 'case')}: {has} {what} "
                     f"{text.line(min(odd))}, and {lacks} did not; give every shard the same options"
                 )
     cases = [case for _, report in shards for case in report.cases]
     ran = {case.id for case in cases if case.status != "deselected"}
     if missed := sorted({case.id for case in cases if case.reason == IN_ANOTHER_SHARD} - ran):
-        raise ReportError(f"no shard ran {text.some(missed, 3)}; give every shard the same options")
+        raise BadInput(f"no shard ran {text.some(missed, 3)}; give every shard the same options")
 
 
 def _collected(report: Report) -> set[str]:

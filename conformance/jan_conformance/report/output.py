@@ -10,8 +10,8 @@ import uuid
 from collections.abc import Iterator
 from pathlib import Path
 
+from jan_conformance.errors import BadInput
 from jan_conformance.report import document, examples, formats
-from jan_conformance.report.errors import ReportError
 from jan_conformance.report.model import Report
 from jan_conformance.report.summary import Summary
 
@@ -40,7 +40,7 @@ def locked(out: str | Path) -> Iterator[None]:
         try:
             lock.acquire()
         except filelock.Timeout:
-            raise ReportError(f"another run is writing to {folder}; wait for it, or choose another --out") from None
+            raise BadInput(f"another run is writing to {folder}; wait for it, or choose another --out") from None
     try:
         yield
     finally:
@@ -109,7 +109,7 @@ def _refuse_foreign_files(folder: Path) -> None:
     in_the_way = [name for name in _SIGNED if os.path.lexists(folder / name) and not _is_signed(folder / name)]
     in_the_way += [name for name in _UNMISTAKABLE if os.path.lexists(folder / name) and not (folder / name).is_dir()]
     if in_the_way:
-        raise ReportError(
+        raise BadInput(
             f"{folder / in_the_way[0]} is in the way, and jan-conformance did not write it; "
             "move it, or choose another --out"
         )
@@ -121,4 +121,4 @@ def explained(folder: Path) -> Iterator[None]:
         yield
     except OSError as error:
         cause = "it is not a folder" if folder.is_file() else error.strerror
-        raise ReportError(f"cannot write reports to {folder}: {cause}; choose another --out") from error
+        raise BadInput(f"cannot write reports to {folder}: {cause}; choose another --out") from error

@@ -11,6 +11,8 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, Literal, get_args
 
+from jan_conformance.errors import BadInput
+
 Level = Literal["documented", "tested", "observed", "advisory"]
 LEVELS: tuple[Level, ...] = get_args(Level)
 """Strongest evidence first."""
@@ -77,7 +79,7 @@ class Requirement:
         return cls(**{**data, "aliases": tuple(data.get("aliases", ())), "dispute": dispute and Dispute(**dispute)})
 
 
-class UnknownRequirement(LookupError):
+class UnknownRequirement(BadInput, LookupError):
     """An id or glob that matches nothing in the catalogue."""
 
 

@@ -15,6 +15,7 @@ from pathlib import Path
 from typing import Any, Literal, get_args
 
 from jan_conformance import __version__
+from jan_conformance.errors import BadInput
 from jan_conformance.transcript.entries import LINES, Entry, Kind, ModelRequest, Party
 from jan_conformance.transcript.framing import MAX_LINE_BYTES, MIB, decode, encode
 
@@ -32,10 +33,6 @@ _VALUE_TYPES: dict[str, type | None] = {
     "request": dict,
 }
 """The kinds of row. A `line` is parsed again when it is read, so the file holds it once."""
-
-
-class RecordingError(Exception):
-    """A file that cannot be read as a recording."""
 
 
 @dataclass(frozen=True)
@@ -105,17 +102,17 @@ def is_recording(path: Path) -> bool:
 
 @contextlib.contextmanager
 def open_recording(path: Path) -> Iterator[Recording]:
-    """Raises `RecordingError`, with the file, the line and the cause, here or while the entries are read."""
+    """Raises `BadInput`, with the file, the line and the cause, here or while the entries are read."""
     try:
         file = path.open("rb")
     except OSError as error:
-        raise RecordingError(f"{path}: {error.strerror}") from None
+        raise BadInput(f"{path}: {error.strerror}") from None
     with file:
         lines = _lines(file)
         try:
             recording = Recording(_header(next(lines, b"")), ())
         except ValueError as error:
-            raise RecordingError(f"{path}, line 1: {error}") from None
+            raise BadInput(f"{path}, line 1: {error}") from None
         recording.entries = _entries(lines, path, recording)
         yield recording
 
@@ -207,7 +204,7 @@ def _entries(lines: Iterator[bytes], path: Path, recording: Recording) -> Iterat
             entry = _entry(index, _parse(line))
         except ValueError as error:
             if line.endswith(b"\n") or len(line) >= _MAX_ROW_BYTES:
-                raise RecordingError(f"{path}, line {number}: {error}") from None
+                raise BadInput(f"{path}, line {number}: {error}") from None
             recording.cut_short = True
             return
         index += 1

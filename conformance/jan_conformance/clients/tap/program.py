@@ -20,6 +20,7 @@ from typing import Any
 
 import jan_conformance
 from jan_conformance.clients.tap import recorder
+from jan_conformance.errors import BadInput
 from jan_conformance.process.foreground import Foreground, inherited_environment
 from jan_conformance.transcript.framing import MIB, decode
 from jan_conformance.transcript.recording import SUFFIX, Header, Recording, is_recording, save
@@ -28,10 +29,6 @@ _OWN_NAME = re.compile(rf"(rpc|run)-\d+{re.escape(SUFFIX)}")
 _QUESTION_SECONDS, _ANSWER_BYTES = 10, 16 * MIB
 _LAST_RECORDER_SECONDS = 5
 _SHEBANG_PATH = re.compile(r"\S{1,120}")
-
-
-class TapError(Exception):
-    """The program cannot be recorded."""
 
 
 @dataclass(frozen=True)
@@ -52,14 +49,14 @@ def find_binary(given: str | None) -> str:
     if found := shutil.which(os.path.abspath(path) if name != "jan" and os.path.isfile(path) else path):
         return os.path.abspath(found)
     cause = "is not an executable file" if os.path.exists(path) else "was not found"
-    raise TapError(f"the binary {name!r} {cause}; pass --binary PATH or set JAN_BIN")
+    raise BadInput(f"the binary {name!r} {cause}; pass --binary PATH or set JAN_BIN")
 
 
 def check_command(command: Sequence[str]) -> None:
     if not command:
-        raise TapError("no program to run; write it after --, as in: jan-conformance tap -- python app.py")
+        raise BadInput("no program to run; write it after --, as in: jan-conformance tap -- python app.py")
     if command[0] != "jan" and not shutil.which(command[0]):
-        raise TapError(f"the program {command[0]!r} was not found, or is not an executable file")
+        raise BadInput(f"the program {command[0]!r} was not found, or is not an executable file")
 
 
 def _ask(binary: str, *args: str) -> bytes:
@@ -87,7 +84,7 @@ def describe_binary(binary: str) -> Header:
         with ThreadPoolExecutor() as pool:
             version, rpc, stream_json = pool.map(lambda args: _ask(binary, *args), questions)
     except OSError as error:
-        raise TapError(f"{binary} cannot be run: {error.strerror}") from None
+        raise BadInput(f"{binary} cannot be run: {error.strerror}") from None
     number = re.search(r"(?<![\w.])v?(\d\S{0,99})", version[:4096].decode(errors="replace"))
     return Header(
         client="program",
@@ -104,7 +101,7 @@ def _own_files(out: Path) -> list[Path]:
 
 def _remove_earlier(out: Path) -> None:
     if foreign := next((path for path in _own_files(out) if not is_recording(path)), None):
-        raise TapError(f"{foreign} is in the way, and is not a recording; move it, or choose another --out")
+        raise BadInput(f"{foreign} is in the way, and is not a recording; move it, or choose another --out")
     out.mkdir(mode=0o700, parents=True, exist_ok=True)
     for path in _own_files(out):
         path.unlink()
@@ -126,7 +123,7 @@ def install_recorder(folder: Path, binary: str, out: Path) -> Path:
     script.write_bytes(os.fsencode(f"#!{python} -IS\n{source}"))
     script.chmod(0o700)
     if not (os.access(script, os.X_OK) and _SHEBANG_PATH.fullmatch(python)):
-        raise TapError(f"the recorder cannot run from {folder.parent}; set TMPDIR to another folder")
+        raise BadInput(f"the recorder cannot run from {folder.parent}; set TMPDIR to another folder")
     return script
 
 
@@ -154,7 +151,7 @@ def tap(command: Sequence[str], binary: str, header: Header, out: Path) -> Tappe
             environment |= {"JAN_BIN": str(script), "PATH": path}
             program = Foreground(shutil.which(command[0], path=path) or command[0], command, environment, {})
         except OSError as error:
-            raise TapError(f"{error.filename or command[0]}: {error.strerror}") from None
+            raise BadInput(f"{error.filename or command[0]}: {error.strerror}") from None
         status = program.wait(signals.append)
         program.release()
         deadline = time.monotonic() + _LAST_RECORDER_SECONDS

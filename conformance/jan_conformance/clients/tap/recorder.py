@@ -18,11 +18,12 @@ from collections.abc import Callable
 from pathlib import Path
 from typing import Any, NoReturn
 
+from jan_conformance.errors import BadInput
 from jan_conformance.process.foreground import Foreground, become, end_as, inherited_environment
 from jan_conformance.spec.command_line import CommandLine
 from jan_conformance.transcript.entries import Entry, Kind, Party
 from jan_conformance.transcript.framing import MAX_LINE_BYTES, MIB, NO_LINE_ENDING
-from jan_conformance.transcript.recording import SUFFIX, RecordingError, RecordingWriter, open_recording
+from jan_conformance.transcript.recording import SUFFIX, RecordingWriter, open_recording
 from jan_conformance.transcript.secrets import Redactor, redact_args
 
 HEADER, PROBLEMS, LOCK_SUFFIX = "header", "problems", ".lock"
@@ -47,7 +48,7 @@ class _Log:
         try:
             with open_recording(folder / HEADER) as empty:
                 self._writer = RecordingWriter(out / f"{self._claim_name(command)}{SUFFIX}", empty.header)
-        except (OSError, RecordingError) as error:
+        except (OSError, BadInput) as error:
             self._give_up(error)
 
     def add(self, sender: Party, kind: Kind, value: Any = None, *raws: bytes) -> None:

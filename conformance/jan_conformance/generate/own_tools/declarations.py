@@ -8,6 +8,7 @@ from collections import Counter
 from collections.abc import Collection, Iterator
 from typing import Any
 
+from jan_conformance.errors import BadInput
 from jan_conformance.generate.tool_sets.oracle import CAPABILITIES, KEYS, MAX_TOOLS, Flaw, flaws, names
 from jan_conformance.generate.values import has_surrogate, leaves
 from jan_conformance.protocol.values import Json
@@ -36,10 +37,6 @@ _ADVICE = {
 }
 
 
-class BadTools(Exception):
-    """The message names each tool at fault, and the reason."""
-
-
 class _Object(dict[str, Any]):
     def __init__(self, pairs: list[tuple[str, Any]]) -> None:
         super().__init__(pairs)
@@ -51,15 +48,15 @@ def parse(data: bytes, path: str) -> list[Json]:
     try:
         document = json.loads(data, object_pairs_hook=_Object)
     except UnicodeDecodeError:
-        raise BadTools(f"--tools {path} is not UTF-8 or UTF-16 text. Save it as UTF-8.") from None
+        raise BadInput(f"--tools {path} is not UTF-8 or UTF-16 text. Save it as UTF-8.") from None
     except (ValueError, RecursionError) as error:
-        raise BadTools(f"--tools {path} is not JSON: {line(str(error))}.") from None
+        raise BadInput(f"--tools {path} is not JSON: {line(str(error))}.") from None
     forms = (document, dig(document, "tools"), dig(document, "params", "tools"))
     tools = next((each for each in forms if isinstance(each, list)), None)
     if tools is None:
-        raise BadTools(f"--tools {path} must hold an array of tools, or an object with such an array under `tools`.")
+        raise BadInput(f"--tools {path} must hold an array of tools, or an object with such an array under `tools`.")
     if not tools:
-        raise BadTools(f"--tools {path} declares no tool.")
+        raise BadInput(f"--tools {path} declares no tool.")
     _refuse(tools, path, [*map(_explained, flaws(tools)), *_unreadable(tools)])
     _refuse(tools, path, _named(tools, _RESERVED))
     return list(json.loads(json.dumps(tools)))
@@ -107,4 +104,4 @@ def _refuse(tools: list[Any], path: str, reasons: list[tuple[int, str]]) -> None
 
     if reasons:
         listed = "\n".join(f"  {label(index)}: {reason}" for index, reason in sorted(set(reasons)))
-        raise BadTools("\n".join([f"--tools {path} has declarations that Jan must refuse:", *lines(listed, 20)]))
+        raise BadInput("\n".join([f"--tools {path} has declarations that Jan must refuse:", *lines(listed, 20)]))

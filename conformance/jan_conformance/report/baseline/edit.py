@@ -9,8 +9,8 @@ from pathlib import Path
 import tomlkit
 from tomlkit.items import Array
 
+from jan_conformance.errors import BadInput
 from jan_conformance.report.baseline.file import LISTS, TABLE, header_lines, plain_lines, split_lines
-from jan_conformance.report.errors import ReportError
 from jan_conformance.report.model import KnownFailure
 
 Revision = tuple[KnownFailure, KnownFailure | None]
@@ -26,7 +26,7 @@ def edit(source: str, revisions: Sequence[Revision], added: Sequence[KnownFailur
     newline = (lines[0][len(plain[0]) :] if lines else "") or "\n"
     headers = [number - 1 for number in header_lines(plain)]
     if len(headers) != len(revisions) or (not headers and not all(map(_is_filler, plain))):
-        raise ReportError(f"cannot update {path}: write each of its entries as a [[{TABLE}]] table")
+        raise BadInput(f"cannot update {path}: write each of its entries as a [[{TABLE}]] table")
     for header, following, (old, new) in zip(headers, [*headers[1:], len(lines)], revisions, strict=False):
         end = max(number for number in range(header, following) if not _is_filler(plain[number])) + 1
         if new is None:

@@ -14,8 +14,8 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
+from jan_conformance.errors import BadInput
 from jan_conformance.report.baseline.entries import Baseline
-from jan_conformance.report.errors import ReportError
 from jan_conformance.report.files import read_limited
 from jan_conformance.report.model import KnownFailure
 from jan_conformance.spec.catalogue import Catalogue
@@ -47,7 +47,7 @@ def read_with_encoding(path: Path) -> tuple[str, str]:
         return data.decode(encoding), encoding
     except UnicodeDecodeError as error:
         line = error.object.count(b"\n", 0, error.start) + 1
-        raise ReportError(f"{path}, line {line}: this is not UTF-8 text; save the baseline as UTF-8") from error
+        raise BadInput(f"{path}, line {line}: this is not UTF-8 text; save the baseline as UTF-8") from error
 
 
 def split_lines(text: str) -> list[str]:
@@ -61,15 +61,15 @@ def parse(text: str, path: str, catalogue: Catalogue) -> Baseline:
     try:
         document = tomllib.loads("\n".join(source.lines) + "\n")
     except ValueError as error:
-        raise ReportError(f"{path} is not valid TOML: {printable(str(error))}{source.quote(str(error))}") from error
+        raise BadInput(f"{path} is not valid TOML: {printable(str(error))}{source.quote(str(error))}") from error
     except RecursionError:
-        raise ReportError(f"{path} is not a baseline: its brackets are nested too deep") from None
+        raise BadInput(f"{path} is not a baseline: its brackets are nested too deep") from None
     for key, tables in document.items():
         if key != TABLE or not isinstance(tables, list) or not all(isinstance(table, dict) for table in tables):
             raise source.mistake(source.find(key), f"{key!r} is out of place: each entry starts with [[{TABLE}]]")
     tables = document.get(TABLE, [])
     if len(tables) > _MAX_ENTRIES:
-        raise ReportError(f"{path} has {len(tables):,} entries, and a baseline may have {_MAX_ENTRIES:,}")
+        raise BadInput(f"{path} has {len(tables):,} entries, and a baseline may have {_MAX_ENTRIES:,}")
     entries = (
         _entry(table, line, source, catalogue) for table, line in zip(tables, source.starts(tables), strict=True)
     )
@@ -112,8 +112,8 @@ class _Source:
         found = re.search(r"at line (\d+)", toml_error)
         return f": {printable(self.lines[int(found[1]) - 1], 200)}" if found else ""
 
-    def mistake(self, line: int, message: str) -> ReportError:
-        return ReportError(f"{self.path}, line {line}: {printable(message)}")
+    def mistake(self, line: int, message: str) -> BadInput:
+        return BadInput(f"{self.path}, line {line}: {printable(message)}")
 
 
 def _entry(table: dict[str, Any], start: int, source: _Source, catalogue: Catalogue) -> KnownFailure:

@@ -7,13 +7,13 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 
 from jan_conformance import text
+from jan_conformance.errors import BadInput
 from jan_conformance.report.baseline import file
 from jan_conformance.report.baseline.edit import Revision, edit
 from jan_conformance.report.baseline.entries import Baseline, covers, lists, serves
 from jan_conformance.report.baseline.review import Review
 from jan_conformance.report.baseline.signature import SEPARATOR, is_generated, matches, signature
 from jan_conformance.report.build import build
-from jan_conformance.report.errors import ReportError
 from jan_conformance.report.files import replace_contents
 from jan_conformance.report.gate import blocked_rules
 from jan_conformance.report.model import KnownFailure, Report, RequirementResult
@@ -54,7 +54,7 @@ def accept(report: Report, path: Path) -> Update:
     review = Review(before, report.run, report.requirements, report.cases)
     states = review.results()
     if foreign := next((each for each in states if not serves(each, report.run.kind)), None):
-        raise ReportError(foreign.message)
+        raise BadInput(foreign.message)
     planner = _Planner(report)
     kept = {
         index: planner.pruned(entry) if state.state == "used" and review.is_decided(entry) else entry
@@ -83,11 +83,11 @@ def accept(report: Report, path: Path) -> Update:
 
 def _save(path: Path, data: bytes) -> None:
     if len(data) > file.MAX_BYTES:
-        raise ReportError(f"{path} would be over {file.MAX_BYTES // 2**20} MiB, the limit for a baseline")
+        raise BadInput(f"{path} would be over {file.MAX_BYTES // 2**20} MiB, the limit for a baseline")
     try:
         replace_contents(path, data)
     except OSError as error:
-        raise ReportError(f"cannot write the baseline {path}: {error.strerror}") from error
+        raise BadInput(f"cannot write the baseline {path}: {error.strerror}") from error
 
 
 def _judged(report: Report, baseline: Baseline) -> Report:

@@ -10,8 +10,8 @@ from pathlib import Path
 from typing import Any
 
 from jan_conformance import text
+from jan_conformance.errors import BadInput
 from jan_conformance.report import document
-from jan_conformance.report.errors import ReportError
 from jan_conformance.report.model import Report, Score
 from jan_conformance.report.overview import subject
 from jan_conformance.report.status import RECORDED, comparable
@@ -79,7 +79,7 @@ def matrix(paths: Sequence[str | Path]) -> Matrix:
         report = document.load(path)
         kind = kind or report.run.kind
         if not comparable(kind, report.run.kind):
-            raise ReportError(f"{path} is a report of `{report.run.kind}`, and {paths[0]} is one of `{kind}`")
+            raise BadInput(f"{path} is a report of `{report.run.kind}`, and {paths[0]} is one of `{kind}`")
         builds.append(_build(report, str(path), short_path))
         features.append({name: "present" if has else "missing" for name, has in report.run.features.items()})
         states.append({rule.id: rule.cause or rule.status for rule in report.requirements})

@@ -5,9 +5,9 @@ from __future__ import annotations
 from collections.abc import Iterator
 from dataclasses import dataclass
 
+from jan_conformance.errors import BadInput
 from jan_conformance.report.compare import schema_diff
 from jan_conformance.report.compare.cases import CaseComparison, Outcome, RuleChange
-from jan_conformance.report.errors import ReportError
 from jan_conformance.report.model import Report, RequirementResult
 from jan_conformance.report.status import comparable
 from jan_conformance.spec.time_limit import OutOfTime, time_limit
@@ -49,7 +49,7 @@ class RunComparison:
 def compare(old: Report, new: Report, gate: str | None = None, *, fail_on_breaking: bool = False) -> RunComparison:
     """Baselines play no part. `gate` defaults to that of the new run."""
     if not comparable(old.run.kind, new.run.kind):
-        raise ReportError(f"a report of `{old.run.kind}` cannot be compared with one of `{new.run.kind}`")
+        raise BadInput(f"a report of `{old.run.kind}` cannot be compared with one of `{new.run.kind}`")
     level = gate or new.gate.level
     cases = CaseComparison(old, new, level)
     shared = [name for name in new.run.features if name in old.run.features]
@@ -65,12 +65,12 @@ def compare(old: Report, new: Report, gate: str | None = None, *, fail_on_breaki
         fail_on_breaking=fail_on_breaking,
     )
     if result.exit_status == 0 and not any(change.outcome in _COMPARED for change in result.changes):
-        raise ReportError("no case came to a result in both runs, so there is nothing to compare")
+        raise BadInput("no case came to a result in both runs, so there is nothing to compare")
     if result.exit_status == 0 and fail_on_breaking:
         if result.schema_changes is None:
-            raise ReportError(f"--fail-on-breaking: the schemas take over {_SCHEMA_SECONDS:g} s to compare")
+            raise BadInput(f"--fail-on-breaking: the schemas take over {_SCHEMA_SECONDS:g} s to compare")
         if not any(old.schemas.values()):
-            raise ReportError("--fail-on-breaking: the old report holds no schema to compare with")
+            raise BadInput("--fail-on-breaking: the old report holds no schema to compare with")
     return result
 
 
