@@ -10,9 +10,8 @@ from jsonschema import Draft202012Validator
 from report_samples import CALL, HOSTILE, REFERENCE, TURN, case, case_id, eventful, report, written
 
 from jan_conformance.errors import BadInput
+from jan_conformance.plugin import messages
 from jan_conformance.report import document, output
-from jan_conformance.report.codec import from_json, to_json
-from jan_conformance.results import CaseResult
 
 
 def names(folder):
@@ -20,8 +19,8 @@ def names(folder):
 
 
 def test_results_survive_json():
-    for result in eventful(HOSTILE).cases:
-        assert from_json(CaseResult, json.loads(json.dumps(to_json(result)))) == result
+    sent = messages.Message(eventful(HOSTILE).cases, None)
+    assert messages.loads(messages.Message, messages.dumps(sent)) == sent
 
 
 def test_a_report_reads_back_as_it_was_written(tmp_path):

@@ -6,10 +6,11 @@ import json
 from dataclasses import dataclass, field
 from typing import TypeVar
 
+import msgspec
+
 from jan_conformance.harness.preflight import Facts
 from jan_conformance.plugin.settings import Settings
 from jan_conformance.report import baseline
-from jan_conformance.report.codec import from_json, to_json
 from jan_conformance.results import CaseResult, Target
 from jan_conformance.spec.catalogue import Requirement, catalogue
 
@@ -71,8 +72,9 @@ class Message:
 
 
 def dumps(message: Handover | Message) -> str:
-    return json.dumps(to_json(message))
+    """msgspec's own JSON has no lone surrogates, and a binary's output may."""
+    return json.dumps(msgspec.to_builtins(message))
 
 
 def loads(cls: type[T], text: str) -> T:
-    return from_json(cls, json.loads(text))
+    return msgspec.convert(json.loads(text), cls)

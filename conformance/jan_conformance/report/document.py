@@ -12,9 +12,10 @@ from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
+import msgspec
+
 from jan_conformance import text
 from jan_conformance.errors import BadInput
-from jan_conformance.report.codec import from_json, to_json
 from jan_conformance.report.files import read_limited
 from jan_conformance.report.model import FORMAT, Report, Score
 from jan_conformance.report.verdict import missing_evidence
@@ -32,7 +33,7 @@ _YEARS = range(2, 10_000)
 def dumps(report: Report) -> str:
     """ASCII, so that a binary's controls and lone surrogates stay escapes; one row a line, so that it diffs well."""
     notice = {"notice": report.notice} if report.notice else {}
-    document = {"format": FORMAT, "generator": "jan-conformance", **notice, **to_json(report)}
+    document = {"format": FORMAT, "generator": "jan-conformance", **notice, **msgspec.to_builtins(report)}
     return "{\n" + ",\n".join(f'  "{key}": {_member(value)}' for key, value in document.items()) + "\n}\n"
 
 
@@ -57,16 +58,17 @@ def load(path: str | Path) -> Report:
     if number > FORMAT:
         raise BadInput(f"{file} has report format {number}, and this suite reads {FORMAT}; upgrade jan-conformance")
     try:
-        report = from_json(Report, document)
+        report = msgspec.convert(document, Report)
         Catalogue(report.requirements)
     except (ValueError, RecursionError) as error:
         raise BadInput(f"{file} is a damaged report: {text.line(str(error), 300)}") from error
     if flaw := next(_bad_values(report), None) or _inconsistency(report):
         raise BadInput(f"{file} is a damaged report: {text.line(flaw, 300)}")
-    if report.scores:
+    if "documented" in report.scores:
         return report
+    # The first release wrote no scores.
     documented = Score.of(rule for rule in report.requirements if rule.level == "documented")
-    return dataclasses.replace(report, scores={"documented": documented})
+    return dataclasses.replace(report, scores={"documented": documented, **report.scores})
 
 
 def require_verdict(report: Report, name: str) -> None:

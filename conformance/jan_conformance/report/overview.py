@@ -9,7 +9,7 @@ from typing import NamedTuple
 from jan_conformance import text
 from jan_conformance.report import examples
 from jan_conformance.report.counts import Counts
-from jan_conformance.report.model import NO_VERDICT, Report, Score
+from jan_conformance.report.model import NO_VERDICT, Report
 from jan_conformance.report.status import RECORDED
 from jan_conformance.results import Target
 
@@ -52,10 +52,7 @@ class Overview:
         self.recorded = report.run.kind in RECORDED
         """It judges a program's traffic, and so both ends of the pipe."""
         self.generated = examples.totals(report.cases)
-        # The first release wrote no scores.
-        self.documented = report.scores.get("documented") or Score.of(
-            rule for rule in report.requirements if rule.level == "documented"
-        )
+        self.documented = report.scores["documented"]
         self.scope, self.own = _scope(report), report.scores.get("own")
 
     @property
