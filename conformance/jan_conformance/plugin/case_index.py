@@ -14,7 +14,7 @@ import os
 import pytest
 
 from jan_conformance.plugin.locations import CASES, PACKAGE
-from jan_conformance.report.output import write_atomically
+from jan_conformance.report.files import write_atomically
 
 _FILE = CASES / "__pycache__" / "case-index.json"
 
@@ -34,7 +34,7 @@ class CaseIndex:
 
     def save(self) -> None:
         with contextlib.suppress(OSError):
-            write_atomically(_FILE, f"{self._sources}\n{json.dumps(self.files)}")
+            write_atomically(_FILE, f"{self._sources}\n{json.dumps(self.files)}".encode())
 
 
 def _digest_of_sources() -> str:

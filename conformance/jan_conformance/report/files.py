@@ -22,18 +22,22 @@ def read_limited(path: Path, what: str, limit: int) -> bytes:
     return data
 
 
-def replace_contents(path: Path, data: bytes) -> None:
-    """A reader sees the old file or the whole new one. A link stays a link, and the file keeps its mode."""
-    path = Path(os.path.realpath(path))
+def write_atomically(path: Path, data: bytes, *, in_place: bool = False) -> None:
+    """A reader sees the old file or the whole new one.
+
+    `in_place` is for a file of the user's: a link stays a link, the file keeps its mode, and the disk is synced.
+    """
+    path = Path(os.path.realpath(path)) if in_place else path
     path.parent.mkdir(parents=True, exist_ok=True)
     temporary = path.with_name(f".jan-conformance-{uuid.uuid4().hex}.tmp")
     try:
         with temporary.open("xb") as file:
-            if path.exists():
+            if in_place and path.exists():
                 shutil.copymode(path, temporary)
             file.write(data)
-            file.flush()
-            os.fsync(file.fileno())
+            if in_place:
+                file.flush()
+                os.fsync(file.fileno())
         os.replace(temporary, path)
     except BaseException:
         temporary.unlink(missing_ok=True)

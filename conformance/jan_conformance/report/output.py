@@ -6,12 +6,12 @@ import contextlib
 import os
 import re
 import tempfile
-import uuid
 from collections.abc import Iterator
 from pathlib import Path
 
 from jan_conformance.errors import BadInput
 from jan_conformance.report import document, examples, formats
+from jan_conformance.report.files import write_atomically
 from jan_conformance.report.model import Report
 from jan_conformance.report.summary import Summary
 
@@ -69,19 +69,7 @@ def write(report: Report, out: str | Path) -> None:
     with explained(folder):
         _refuse_foreign_files(folder)
         for name, content in _files(report, folder):
-            write_atomically(folder / name, content)
-
-
-def write_atomically(path: Path, content: str) -> None:
-    """A reader sees the old file or the whole new one."""
-    path.parent.mkdir(parents=True, exist_ok=True)
-    temporary = path.with_name(f".jan-conformance-{uuid.uuid4().hex}.tmp")
-    try:
-        temporary.write_bytes(content.encode("utf-8", "backslashreplace"))
-        os.replace(temporary, path)
-    except BaseException:
-        temporary.unlink(missing_ok=True)
-        raise
+            write_atomically(folder / name, content.encode("utf-8", "backslashreplace"))
 
 
 def _files(report: Report, folder: Path) -> Iterator[tuple[str, str]]:

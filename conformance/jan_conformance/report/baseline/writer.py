@@ -14,7 +14,7 @@ from jan_conformance.report.baseline.entries import Baseline, covers, lists, ser
 from jan_conformance.report.baseline.review import Review
 from jan_conformance.report.baseline.signature import SEPARATOR, is_generated, matches, signature
 from jan_conformance.report.build import build
-from jan_conformance.report.files import replace_contents
+from jan_conformance.report.files import write_atomically
 from jan_conformance.report.gate import blocked_rules
 from jan_conformance.report.model import KnownFailure, Report, RequirementResult
 from jan_conformance.report.overview import subject
@@ -85,7 +85,7 @@ def _save(path: Path, data: bytes) -> None:
     if len(data) > file.MAX_BYTES:
         raise BadInput(f"{path} would be over {file.MAX_BYTES // 2**20} MiB, the limit for a baseline")
     try:
-        replace_contents(path, data)
+        write_atomically(path, data, in_place=True)
     except OSError as error:
         raise BadInput(f"cannot write the baseline {path}: {error.strerror}") from error
 
