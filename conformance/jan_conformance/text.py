@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import re
+from collections.abc import Iterable, Sequence
 
 _SUSPECT = re.compile(r"[^ -~]")
 _CI_COMMAND = re.compile(r"##[A-Za-z]{0,10}\[|^ *:(?=:)")
@@ -70,6 +71,12 @@ def fenced(block: list[str]) -> str:
     body = "\n".join(block)
     ticks = _ticks(body, 3)
     return f"{ticks}text\n{body}\n{ticks}"
+
+
+def table(header: Sequence[str], rows: Iterable[Sequence[str]]) -> str:
+    """A Markdown table, of cells that are already Markdown. A bar would end a cell even inside a code span."""
+    escaped = ((re.sub(r"\\?\|", r"\\|", cell) for cell in row) for row in (header, ["---"] * len(header), *rows))
+    return "\n".join(f"| {' | '.join(row)} |" for row in escaped)
 
 
 def _spell_last(match: re.Match[str]) -> str:

@@ -19,6 +19,7 @@ from jan_conformance.spec.catalogue import (
     client_catalogue,
 )
 from jan_conformance.spec.features import FEATURES, Feature
+from jan_conformance.text import table as markdown_table
 
 _WIDTH = 100
 
@@ -188,9 +189,11 @@ def markdown(catalogue: Catalogue) -> str:
     ]
     introduction = _INTRODUCTION.format(
         count=len(catalogue),
-        levels=_grid(("Level", "Meaning", "Rules"), levels),
-        disputes=_grid(("Id", "The docs or good practice", "The source"), disputes),
-        features=_grid(("Feature", "Shown by", "Its absence fails", "Needed by"), map(_feature_row, FEATURES.values())),
+        levels=markdown_table(("Level", "Meaning", "Rules"), levels),
+        disputes=markdown_table(("Id", "The docs or good practice", "The source"), disputes),
+        features=markdown_table(
+            ("Feature", "Shown by", "Its absence fails", "Needed by"), map(_feature_row, FEATURES.values())
+        ),
     )
     areas: dict[str, list[Requirement]] = {}
     for requirement in catalogue:
@@ -236,7 +239,7 @@ def _wrap(text: str, prefix: str) -> str:
 def _section(area: str, members: Iterable[Requirement]) -> str:
     heading = f"{area}: {_AREA_TITLES[area]}" if area in _AREA_TITLES else area
     rows = [(_link(each), each.level, _annotated(each)) for each in members]
-    return f"## {heading}\n\n{_grid(('Id', 'Level', 'Rule'), rows)}"
+    return f"## {heading}\n\n{markdown_table(('Id', 'Level', 'Rule'), rows)}"
 
 
 def _annotated(requirement: Requirement) -> str:
@@ -252,11 +255,6 @@ def _annotated(requirement: Requirement) -> str:
 
 def _link(requirement: Requirement) -> str:
     return f"[{requirement.id}]({requirement.source})"
-
-
-def _grid(header: Sequence[str], rows: Iterable[Sequence[str]]) -> str:
-    lines = (header, ["---"] * len(header), *rows)
-    return "\n".join("| " + " | ".join(cell.replace("|", r"\|") for cell in line) + " |" for line in lines)
 
 
 if __name__ == "__main__":

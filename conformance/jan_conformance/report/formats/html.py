@@ -4,9 +4,11 @@ from __future__ import annotations
 
 import base64
 import hashlib
+from collections.abc import Mapping
 from dataclasses import replace
 from html import escape
 from pathlib import Path
+from typing import Any
 
 import jinja2
 from markupsafe import Markup
@@ -24,8 +26,28 @@ _STEP_MARKUP = 260
 
 
 def render(summary: Summary) -> str:
+    filters = {"block": _block, "frame": _frame, "whole": _whole, "count": text.count, "cut": text.line}
+    return render_page(
+        _PAGE / "report",
+        {**filters, "case": summary.cases.__getitem__},
+        summary=summary,
+        report=summary.report,
+        room=_FAILURES_SIZE // max(len(summary.failed), 1),
+        fitted=_fitted,
+        stopped_by=_stopped_by,
+        failure_text=failure_text,
+        groups=examples.groups,
+        cases_run=sum(case.status not in ("deselected", "interrupted", "platform") for case in summary.report.cases),
+        levels=LEVEL_MEANINGS,
+        expected_text=EXPECTED_TEXT,
+        signature=SIGNATURE,
+    )
+
+
+def render_page(stem: Path, filters: Mapping[str, Any], **values: object) -> str:
+    """The template `STEM.html.jinja`, with `STEM.css` and `STEM.js` inside it."""
     environment = jinja2.Environment(
-        loader=jinja2.FileSystemLoader(_PAGE),
+        loader=jinja2.FileSystemLoader(stem.parent),
         autoescape=True,
         finalize=_printable,
         undefined=jinja2.StrictUndefined,
@@ -33,27 +55,11 @@ def render(summary: Summary) -> str:
         trim_blocks=True,
         lstrip_blocks=True,
     )
-    environment.filters.update(prose=prose, block=_block, frame=_frame, whole=_whole, count=text.count, cut=text.line)
-    environment.filters["case"] = summary.cases.__getitem__
-    environment.globals.update(
-        summary=summary,
-        report=summary.report,
-        room=_FAILURES_SIZE // max(len(summary.failed), 1),
-        fitted=_fitted,
-        stopped_by=_stopped_by,
-        failure_text=failure_text,
-    )
-    script = (_PAGE / "report.js").read_text(encoding="utf-8")
-    return environment.get_template("report.html.jinja").render(
-        groups=examples.groups,
-        cases_run=sum(case.status not in ("deselected", "interrupted", "platform") for case in summary.report.cases),
-        levels=LEVEL_MEANINGS,
-        expected_text=EXPECTED_TEXT,
-        signature=SIGNATURE,
-        style=Markup((_PAGE / "report.css").read_text(encoding="utf-8")),
-        script=Markup(script),
-        script_hash=base64.b64encode(hashlib.sha256(script.encode()).digest()).decode(),
-    )
+    environment.filters.update(filters, prose=prose)
+    environment.globals.update(values)
+    style, script = (Markup(stem.with_suffix(suffix).read_text(encoding="utf-8")) for suffix in (".css", ".js"))
+    digest = base64.b64encode(hashlib.sha256(script.encode()).digest()).decode()
+    return environment.get_template(f"{stem.name}.html.jinja").render(style=style, script=script, script_hash=digest)
 
 
 def _fitted(trace: list[TraceLine], room: int) -> list[TraceLine]:

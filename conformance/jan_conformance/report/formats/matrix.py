@@ -2,9 +2,7 @@
 
 from __future__ import annotations
 
-import base64
 import dataclasses
-import hashlib
 from collections.abc import Iterator
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -12,9 +10,10 @@ from typing import Any, NamedTuple
 from jan_conformance import text
 from jan_conformance.report.compare.matrix import Build, Matrix, Row
 from jan_conformance.report.formats.comparison import printable_json
+from jan_conformance.report.formats.html import render_page
 from jan_conformance.report.formats.terminal import Paint
 
-_PAGE = Path(__file__).with_name("matrix_page")
+_PAGE = Path(__file__).with_name("matrix_page") / "matrix"
 _EXPECTED = "Rules that fail, as expected of Jan today"
 
 
@@ -122,11 +121,11 @@ def terminal(matrix: Matrix, *, color: bool) -> str:
 def markdown(matrix: Matrix) -> str:
     listed = [section for section in _sections(matrix) if not section.brief]
     builds = [[_code(each.name), each.verdict, str(each.documented), _code(_identity(each))] for each in matrix.builds]
-    blocks = [f"## {_conclusion(matrix)}", _table(["Build", "Verdict", "Documented rules", "Tested"], builds)]
+    blocks = [f"## {_conclusion(matrix)}", text.table(["Build", "Verdict", "Documented rules", "Tested"], builds)]
     blocks += [f"> **Warning:** {text.markdown(warning)}" for warning in matrix.warnings]
     for section in listed:
         header = ["Id", *(_code(build.name) for build in matrix.builds), section.first.capitalize(), "About"]
-        blocks += [f"### {section.title} ({len(section.rows)})", _table(header, list(_cells(matrix, section)))]
+        blocks += [f"### {section.title} ({len(section.rows)})", text.table(header, _cells(matrix, section))]
     if listed:
         blocks.append(" · ".join(f"{mark.symbol} {mark.meaning}" for mark in _legend(listed)))
     return "\n\n".join([*blocks, *map(text.markdown, _expected(matrix))])
@@ -143,38 +142,10 @@ def _code(words: str) -> str:
     return text.code(words, 200)
 
 
-def _table(header: list[str], rows: list[list[str]]) -> str:
-    """A bar ends a cell even inside a code span."""
-    escaped = (
-        [cell.replace("\\|", "|").replace("|", "\\|") for cell in row] for row in (header, ["---"] * len(header), *rows)
-    )
-    return "\n".join(f"| {' | '.join(row)} |" for row in escaped)
-
-
 def html(matrix: Matrix) -> str:
-    import jinja2
-    from markupsafe import Markup
-
-    from jan_conformance.report.formats.html import prose
-
-    environment = jinja2.Environment(
-        loader=jinja2.FileSystemLoader(_PAGE),
-        autoescape=True,
-        finalize=lambda value: text.line(value) if type(value) is str else value,
-        undefined=jinja2.StrictUndefined,
-        trim_blocks=True,
-        lstrip_blocks=True,
-    )
-    environment.filters.update(prose=prose, mark=_mark, identity=_identity)
-    script, sections = (_PAGE / "matrix.js").read_text(encoding="utf-8"), _sections(matrix)
-    page = environment.get_template("matrix.html.jinja").render(
-        matrix=matrix,
-        sections=sections,
-        legend=_legend(sections),
-        conclusion=_conclusion(matrix),
-        style=Markup((_PAGE / "matrix.css").read_text(encoding="utf-8")),
-        script=Markup(script),
-        script_hash=base64.b64encode(hashlib.sha256(script.encode()).digest()).decode(),
+    sections, filters = _sections(matrix), {"mark": _mark, "identity": _identity}
+    page = render_page(
+        _PAGE, filters, matrix=matrix, sections=sections, legend=_legend(sections), conclusion=_conclusion(matrix)
     )
     # The page goes to stdout, which may be a CI log and may have any encoding.
     return page.replace("##[", "##&#91;").encode("ascii", "xmlcharrefreplace").decode()
