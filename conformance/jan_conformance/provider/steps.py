@@ -51,7 +51,10 @@ class Interleaved:
 
 @dataclass(frozen=True, slots=True)
 class Usage:
-    """The token counts that the end of the reply reports."""
+    """The token counts that the end of the reply reports.
+
+    Only Anthropic reports a `cache_write`, and Gemini no cache at all. Responses has a count always, by default 0.
+    """
 
     prompt: int
     completion: int
@@ -104,17 +107,20 @@ class SplitText:
 
 @dataclass(frozen=True, slots=True)
 class HttpError:
-    """An error status in place of a stream."""
+    """An error status in place of a stream, in the API's own JSON or as `plain` text, as a proxy would send it.
+
+    Jan retries 408, 409, 425, 429 and 5xx for about 40 seconds. `retry_after` asks for a wait of so many seconds.
+    """
 
     message: str
-    status: int
+    status: int = 400
     plain: bool = False
     retry_after: int | None = None
 
 
 @dataclass(frozen=True, slots=True)
 class JsonBody:
-    """A good status and one JSON value in place of a stream."""
+    """A good status and one JSON value in place of a stream. It must be the reply's only step."""
 
     value: dict[str, Any]
 
@@ -128,12 +134,12 @@ class StreamError:
 
 @dataclass(frozen=True, slots=True)
 class Cut:
-    """A stream that just stops."""
+    """The connection closes, with no finish reason and no end marker."""
 
 
 @dataclass(frozen=True, slots=True)
 class Finish:
-    """A regular end with a finish reason of the case's choice."""
+    """A regular end with this finish reason, such as "length". Chat Completions only."""
 
     reason: str
 
@@ -148,10 +154,8 @@ class Spelled:
 Ending = HttpError | JsonBody | StreamError | Cut | Finish
 Step = str | Reasoning | Call | Interleaved | Usage | Spelled | Hold | SplitText | Ending
 
-
-def reasoning(text: str) -> Reasoning:
-    """Stream one delta of reasoning."""
-    return Reasoning(text)
+reasoning, usage, hold = Reasoning, Usage, Hold
+http_error, json_body, stream_error, cut, finish = HttpError, JsonBody, StreamError, Cut, Finish
 
 
 def call(name: str, args: Arguments | None = None, *, id: str | None = None, exact: bool = False) -> Call:
@@ -184,19 +188,6 @@ def fragmented(whole: Call) -> Interleaved:
     return Interleaved((whole,))
 
 
-def usage(prompt: int, completion: int, *, cache_read: int | None = None, cache_write: int | None = None) -> Usage:
-    """Report these token counts. Only Anthropic reports a `cache_write`, and Gemini reports no cache at all.
-
-    Responses always has a cache count, so there the default is 0.
-    """
-    return Usage(prompt, completion, cache_read, cache_write)
-
-
-def hold() -> Hold:
-    """Stop the reply here until `release()`."""
-    return Hold()
-
-
 def split_text(text: str, hold: Hold) -> SplitText:
     """Stream `text` unescaped, stopping at `hold` inside its first non-ASCII character.
 
@@ -206,31 +197,3 @@ def split_text(text: str, hold: Hold) -> SplitText:
     if text.encode().isascii():
         raise ValueError(f"{text!r} has no character of several bytes to split")
     return SplitText(text, hold)
-
-
-def http_error(message: str, status: int = 400, *, plain: bool = False, retry_after: int | None = None) -> HttpError:
-    """Answer with an error status, in the API's own JSON or as `plain` text, as a proxy would.
-
-    Jan retries 408, 409, 425, 429 and 5xx for about 40 seconds. `retry_after` asks for a wait of so many seconds.
-    """
-    return HttpError(message, status, plain, retry_after)
-
-
-def json_body(value: dict[str, Any]) -> JsonBody:
-    """Answer with this JSON body and no stream. It must be the reply's only step."""
-    return JsonBody(value)
-
-
-def stream_error(message: str) -> StreamError:
-    """End the stream with the API's error event."""
-    return StreamError(message)
-
-
-def cut() -> Cut:
-    """Close the connection with no finish reason and no end marker."""
-    return Cut()
-
-
-def finish(reason: str) -> Finish:
-    """End the reply with this finish reason, such as "length". Chat Completions only."""
-    return Finish(reason)
