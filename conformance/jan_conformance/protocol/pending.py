@@ -24,6 +24,11 @@ class Pending:
     def tool_name(self) -> Any:
         return self.event.get("tool_name")
 
+    @property
+    def args(self) -> Any:
+        """Of a host call."""
+        return self.event.get("args")
+
     def __repr__(self) -> str:
         return f"{self.event['type']} {brief(self.id)} for {brief(self.tool_name)}"
 

@@ -20,10 +20,6 @@ class RunPending(Pending):
 class RunCall(RunPending):
     """A call that the host is to run."""
 
-    @property
-    def args(self) -> Any:
-        return self.record.get("args")
-
     def answer(self, content: Any = "done", **fields: Any) -> Json:
         """A `tool_result` record for it, not yet sent."""
         return {"type": "tool_result", "request_id": self.id, "content": content, **fields}

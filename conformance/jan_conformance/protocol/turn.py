@@ -39,10 +39,6 @@ class _RpcPending(Pending):
 class ToolRequest(_RpcPending):
     """A call that the host is to run."""
 
-    @property
-    def args(self) -> Any:
-        return self.event.get("args")
-
     async def try_respond(self, content: Any = "done", **params: Any) -> Reply:
         """`tool/respond`, accepted or refused."""
         return await self._answer("tool/respond", {"content": content, **params})
