@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import itertools
 import json
 import math
 import sys
@@ -11,6 +10,7 @@ from decimal import Decimal
 from typing import Any
 
 from jan_conformance.monitor.base import brief
+from jan_conformance.spec.nesting import levels
 
 JSON_TYPES = ("null", "boolean", "number", "string", "array", "object")
 _TYPES = {bool: "boolean", int: "number", float: "number", str: "string", list: "array", dict: "object"}
@@ -27,18 +27,8 @@ def type_of(value: Any) -> str:
 
 def leaves(value: Any) -> Iterator[tuple[Any, int]]:
     """Every key and every value that is no container, with its depth."""
-    level = [value]
-    for depth in itertools.count():
-        inner: list[Any] = []
-        for each in level:
-            if isinstance(each, dict):
-                inner += [*each, *each.values()]
-            elif isinstance(each, list):
-                inner += each
-            else:
-                yield each, depth
-        if not (level := inner):
-            return
+    for depth, level in enumerate(levels(value)):
+        yield from ((each, depth) for each in level if not isinstance(each, dict | list))
 
 
 def replaced(whole: Any, path: JsonPath, value: Any) -> Any:

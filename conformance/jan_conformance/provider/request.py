@@ -11,6 +11,7 @@ from jan_conformance.provider.apis import api_of
 from jan_conformance.provider.apis.base import RequestReader, ToolCall, ToolResult, string
 from jan_conformance.provider.providers import Provider
 from jan_conformance.provider.steps import Call
+from jan_conformance.spec.nesting import levels
 from jan_conformance.transcript.entries import Entry
 from jan_conformance.transcript.received import received
 
@@ -109,21 +110,9 @@ class Request:
 
     def mentions(self, marker: str) -> bool:
         """Whether any string or key of the body holds `marker`, even inside JSON that is itself held in a string."""
-        found = any(marker in layer for text in _strings(self.parsed) for layer in _unescaped(text))
+        texts = (item for level in levels(self.parsed) for item in level if isinstance(item, str))
+        found = any(marker in layer for text in texts for layer in _unescaped(text))
         return received(found, self.entry)
-
-
-def _strings(body: object) -> Iterator[str]:
-    """Walk with a stack, since the peer chooses the depth."""
-    stack = [body]
-    while stack:
-        value = stack.pop()
-        if isinstance(value, str):
-            yield value
-        elif isinstance(value, dict):
-            stack += [*value, *value.values()]
-        elif isinstance(value, list):
-            stack += value
 
 
 def _unescaped(text: str) -> Iterator[str]:

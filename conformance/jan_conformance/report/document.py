@@ -20,6 +20,7 @@ from jan_conformance.report.files import read_limited
 from jan_conformance.report.model import FORMAT, Report, Score
 from jan_conformance.report.verdict import missing_evidence
 from jan_conformance.spec.catalogue import LEVELS, Catalogue
+from jan_conformance.spec.nesting import is_deeper
 
 NAME = "report.json"
 SCHEMA = Path(__file__).with_name("report.schema.json")
@@ -113,7 +114,7 @@ def _bad_values(report: Report) -> Iterator[str]:
         if (rule.status == "untested") != (rule.cause is not None):
             yield f"{rule.id} has the status {rule.status} and the cause {rule.cause}"
     examples = [each.example for case in report.cases for each in case.failures]
-    if _is_deeper([report.schemas, examples], _MAX_DEPTH):
+    if is_deeper([report.schemas, examples], _MAX_DEPTH):
         yield f"a schema or an example is nested over {_MAX_DEPTH} deep"
 
 
@@ -122,14 +123,6 @@ def _is_date(value: str) -> bool:
         return datetime.datetime.fromisoformat(value).year in _YEARS
     except ValueError:
         return False
-
-
-def _is_deeper(value: Any, depth: int) -> bool:
-    level = [value]
-    for _ in range(depth):
-        containers = (each.values() if isinstance(each, dict) else each for each in level)
-        level = [item for each in containers for item in each if isinstance(item, dict | list)]
-    return bool(level)
 
 
 def _inconsistency(report: Report) -> str | None:

@@ -5,10 +5,9 @@ from __future__ import annotations
 import json
 import re
 import sys
-from collections.abc import Iterator
-from itertools import chain, islice
 from typing import Any, NoReturn
 
+from jan_conformance.spec.nesting import is_deeper, levels
 from jan_conformance.transcript.entries import Kind
 
 MIB = 1024 * 1024
@@ -41,25 +40,9 @@ def _refuse_constant(name: str) -> NoReturn:
 _DECODER = json.JSONDecoder(parse_constant=_refuse_constant)
 
 
-def _levels(value: Any) -> Iterator[list[Any]]:
-    """The value, then the keys and values inside it, and so on inwards."""
-    level = [value]
-    while level:
-        yield level
-        containers = [item for item in level if isinstance(item, dict | list)]
-        level = [
-            child for item in containers for child in (chain(item, item.values()) if isinstance(item, dict) else item)
-        ]
-
-
-def _too_deep(value: Any) -> bool:
-    deepest = next(islice(_levels(value), MAX_NESTING, None), ())
-    return any(isinstance(item, dict | list) for item in deepest)
-
-
 def beyond_jans_parser(value: Any) -> str | None:
     """What makes Jan's parser refuse this JSON value, which Python's has read."""
-    for depth, level in enumerate(_levels(value)):
+    for depth, level in enumerate(levels(value)):
         for item in level:
             if isinstance(item, str) and not item.isascii() and _SURROGATE.search(item):
                 return "a lone surrogate"
@@ -81,9 +64,8 @@ def decode(line: bytes) -> tuple[Kind, Any]:
         return too_deep
     except ValueError as error:
         return "unreadable", f"{NOT_JSON} ({error})" if line.strip() else "a blank line"
-    if len(line) > 2 * MAX_NESTING and line.count(b"[") + line.count(b"{") > MAX_NESTING and _too_deep(value):
-        return too_deep
-    return "frame", value
+    may_be_deep = len(line) > 2 * MAX_NESTING and line.count(b"[") + line.count(b"{") > MAX_NESTING
+    return too_deep if may_be_deep and is_deeper(value, MAX_NESTING) else ("frame", value)
 
 
 def encode(value: Any) -> bytes:
