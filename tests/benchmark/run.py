@@ -49,7 +49,9 @@ class Version:
     def __init__(self, source, folder):
         self.folder = folder
         self.env = {**os.environ, "PYTHONPATH": str(source / "conformance"), "PYTHONDONTWRITEBYTECODE": ""}
-        self.measure(*RUN, "--profile", "quick")
+        self.measure(*RUN)
+        cases = json.loads((folder / "out/report.json").read_bytes())["cases"]
+        self.cases = [case["id"] for case in cases if case["status"] != "deselected"]
 
     def measure(self, *args, program=("-m", "jan_conformance.cli")):
         command, began = [sys.executable, *program, *args], time.perf_counter()
@@ -63,43 +65,41 @@ class Version:
         megabytes = usage.ru_maxrss * (1 if sys.platform == "darwin" else 1024) / 1e6
         return Cost(time.perf_counter() - began, megabytes, output)
 
-    def cases(self):
-        """The ids of the cases of the last run."""
-        cases = json.loads((self.folder / "out/report.json").read_bytes())["cases"]
-        return [case["id"] for case in cases if case["status"] != "deselected"]
-
 
 def row(*cells):
     print("|", " | ".join(cells), "|", flush=True)
 
 
-def side_by_side(figure, versions, args, times=3):
-    """The two take turns, so that a change in the machine's speed falls on both. Returns both medians."""
-    rounds = [[version.measure(*args) for version in versions] for _ in range(times)]
-    ours, released = (sorted(costs)[times // 2] for costs in zip(*rounds, strict=True))
-    compare(figure, ours, released)
-    return ours, released
+def medians(commands, times=3):
+    """The commands take turns, so that a change in the machine's speed falls on all of them."""
+    rounds = [[version.measure(*args) for version, args in commands] for _ in range(times)]
+    return [sorted(costs)[times // 2] for costs in zip(*rounds, strict=True)]
 
 
 def compare(figure, ours, released):
     row(figure, f"{ours.seconds:.3g} s", f"{released.seconds:.3g} s", f"{ours.seconds / released.seconds:.2f}")
 
 
+def selection(version, name, cases):
+    (version.folder / name).write_text("\n".join(cases))
+    return version, [*RUN, "--only", f"@{name}"]
+
+
 def runs(ours, released, deep):
     row("Figure", "Now", RELEASED, "Ratio")
     row("---", "---", "---", "---")
-    both = (ours, released)
-    side_by_side("`--help`", both, ["--help"], times=21)
-    side_by_side("`--only` for one rule", both, [*RUN, "--only", "RPC-INTERRUPT-003"], times=5)
-    side_by_side("`--profile quick`", both, [*RUN, "--profile", "quick"])
-    default, old = side_by_side("Default run", both, RUN)
-    every, had = ours.cases(), released.cases()
+    every, had = ours.cases, released.cases
+    for figure, args, times in (
+        ("`--help`", ["--help"], 21),
+        ("`--only` for one rule", [*RUN, "--only", "RPC-INTERRUPT-003"], 9),
+        ("`--profile quick`", [*RUN, "--profile", "quick"], 3),
+    ):
+        compare(figure, *medians([(ours, args), (released, args)], times))
     kept = sorted({*every} & {*had})
-    (ours.folder / "released.txt").write_text("\n".join(kept))
-    subset = sorted(ours.measure(*RUN, "--only", "@released.txt") for _ in range(3))[1]
+    unstressed = selection(ours, "plain.txt", (case for case in every if not case.startswith(STRESS)))
+    plain, default, old, subset = medians([unstressed, (ours, RUN), (released, RUN), selection(ours, "kept.txt", kept)])
+    compare(f"Default run, of {len(every)} cases", default, old)
     compare(f"The {len(kept)} of its {len(had)} cases that remain, by id", subset, old)
-    (ours.folder / "plain.txt").write_text("\n".join(case for case in every if not case.startswith(STRESS)))
-    plain = sorted(ours.measure(*RUN, "--only", "@plain.txt") for _ in range(3))[1]
     added = default.seconds / plain.seconds - 1
     row(f"Default run without the stress cases, which add {added:.0%}", f"{plain.seconds:.3g} s", "", "")
     row("Peak memory, default run", f"{default.megabytes:.0f} MB", f"{old.megabytes:.0f} MB", "")
@@ -114,7 +114,7 @@ def cpu_for_each_case(ours):
     """In a serial run, every child process is the binary."""
     output = ours.measure(*RUN, "-n", "0", program=("-c", SPLIT_CPU)).output
     user, system, children_user, children_system = map(float, output.splitlines()[-1].split())
-    count = len(ours.cases())
+    count = len(ours.cases)
     row("CPU time for each case: the suite", f"{(user + system) / count * 1000:.0f} ms", "", "")
     row("CPU time for each case: the binary", f"{(children_user + children_system) / count * 1000:.0f} ms", "", "")
 
