@@ -86,13 +86,15 @@ async def test_the_advertised_image_sizes_are_enforced(rpc: Rpc) -> None:
 
 
 @requirement("RPC-HANDSHAKE-004", needs="RPC-TURN-001", heavy=True)
-async def test_the_advertised_size_of_a_message_is_enforced(rpc: Rpc) -> None:
+@pytest.mark.parametrize("excess", [0, 1], ids=["at-the-cap", "one-byte-more"])
+async def test_the_advertised_size_of_a_message_is_enforced(rpc: Rpc, excess: int) -> None:
     caps = rpc.hello["input_content_parts"]
     sizes = shares(caps["max_message_image_bytes"], caps["max_image_bytes"])
+    sizes[0] += excess
 
-    assert await takes(rpc, *(image(size=size) for size in sizes)), "images of max_message_image_bytes to be accepted"
-    sizes[0] += 1
-    assert not await takes(rpc, *(image(size=size) for size in sizes)), "one byte more to be refused"
+    accepted = await takes(rpc, *(image(size=size) for size in sizes))
+
+    assert accepted == (not excess), f"whether images of max_message_image_bytes + {excess} are accepted"
 
 
 @requirement("RPC-HANDSHAKE-005", needs="RPC-SCHEMA-001")

@@ -35,7 +35,7 @@ Stop = tuple[str, Entry | None]
 """Why what a case waits for can no longer come, and the frame that shows it."""
 
 _BRIEF_GRACE = 0.1
-_WORTH_COLLECTING = 32 * MIB
+_WORTH_COLLECTING = 8 * MIB
 _TOO_MANY_HANGS = (
     "the binary had hung so often that the suite stopped waiting for it; run this requirement alone, with --only"
 )
