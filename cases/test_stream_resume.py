@@ -98,15 +98,24 @@ async def test_a_fork_has_the_history_and_leaves_the_original_alone(jan: Lab, mo
 
 @requirement("SJ-RESUME-007", needs="SJ-RESULT-002")
 async def test_continue_stays_in_its_own_project(jan: Lab, model: Model) -> None:
-    elsewhere = another_project(jan)
+    await finish(jan, "first-task")
+    foreign, _ = await finish(jan, "second-task", project=another_project(jan))
 
-    for state in ("has no session", "has an older session"):
-        foreign, _ = await finish(jan, "first-task", project=elsewhere)
+    own, _ = await finish(jan, "third-task", "--continue")
 
-        own, _ = await finish(jan, "second-task", "--continue")
+    assert own["session_id"] != foreign["session_id"]
+    assert "second-task" not in tasks_sent(model)
 
-        assert own["session_id"] != foreign["session_id"], f"the session, when this project {state}"
-        assert "first-task" not in tasks_sent(model), f"when this project {state}"
+
+@requirement("SJ-RESUME-007", needs="SJ-RESULT-002")
+async def test_continue_in_a_project_with_no_session_takes_no_other(jan: Lab, model: Model) -> None:
+    await finish(jan, "first-task", project=another_project(jan))
+
+    # The docs leave open whether a run that finds no session fails or starts one.
+    run = await Run.start(jan, "--continue", task="second-task", duplex=False)
+    await run.exit_status()
+
+    assert tasks_sent(model) != ["first-task", "second-task"], "the tasks in the latest request"
 
 
 @requirement("SJ-RESUME-008", needs="SJ-RESULT-002")

@@ -48,7 +48,7 @@ async def test_abort_withdraws_the_pending_call_and_no_other(jan: Lab, model: Mo
 
     await run.abort()
 
-    # Jan may take the client for gone before it has registered the newest call.
+    # Jan checks whether the client is gone just after it prints a request, and the abort may be in by then.
     assert run.cancellations in ({pending.id: "aborted"}, {pending.id: "client_gone"}), "cancellations"
 
 
