@@ -1,7 +1,14 @@
+import os
 import signal
 
 import pytest
 from harness_tools import Place
+
+
+@pytest.fixture(autouse=True, scope="session")
+def separate_pytest_caches():
+    """Under tox, every pytest that a test starts would share one cache folder."""
+    os.environ.pop("TOX_ENV_DIR", None)
 
 
 def pytest_configure():

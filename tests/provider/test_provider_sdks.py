@@ -114,6 +114,9 @@ async def test_a_client_that_gives_up_drops_the_hold(server, client):
     async with anyio.create_task_group() as tasks:
         tasks.start_soon(client.ask, "hello")
         await server.until(lambda: parked.reached)
+        # Cancelled while its response is still arriving, the crate's binding may keep the connection open.
+        while not client.heard.texts:
+            await anyio.sleep(0.01)
         assert not parked.dropped
         tasks.cancel_scope.cancel()
 

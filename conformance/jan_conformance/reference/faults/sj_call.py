@@ -55,7 +55,7 @@ def second_result_ignored(turn: Turn, request_id: str, answer: Answer) -> bool:
     return issuer(request_id) is turn and request_id not in turn.requests
 
 
-@fault("SJ-CALL-006", around(Inputs, "tool_result"))
+@fault("SJ-CALL-006", around(Inputs, "tool_result"), also="SJ-CALL-002")
 def oversized_result_ends_call(proceed: Hook, inputs: Inputs, record: Object) -> None:
     """Fails the call when it rejects an answer that is over a limit."""
     try:
