@@ -111,6 +111,10 @@ def test_failures_that_do_not_gate_are_compact():
     assert "<- here" not in text
 
 
+def test_a_failure_that_does_not_gate_is_shown_in_full_by_its_rerun():
+    assert "<- here" in shown(report(case(TESTED, "fail"), only=[TESTED]))
+
+
 def test_blocked_rules_are_grouped_by_blocker():
     blocked = (case(rule, "blocked", blocked_by=TURN, reason="no turn") for rule in (CALL, OPTIONAL))
     assert f"UNTESTED (blocked by {TURN})  {CALL}, {OPTIONAL}" in shown(report(case(TURN, "fail"), *blocked))

@@ -45,7 +45,7 @@ def _telling(value: Any) -> list[str]:
 def _describe_frame(frame: Any) -> tuple[str, list[str]]:
     if not isinstance(frame, dict):
         return "not an object", []
-    id_ = [f"id={str(frame['id'])[:40]}"] if "id" in frame else []
+    id_ = [f"id={'null' if frame['id'] is None else frame['id']}"[:43]] if "id" in frame else []
     if "method" in frame:
         params = frame.get("params")
         return str(frame["method"]), [*id_, *_telling(dig(params, "event") or params)]
@@ -69,7 +69,7 @@ def _describe(entry: Entry) -> tuple[str, str]:
         case "eof" | "close":
             return f"closes {entry.value or 'stdin'}", ""
         case "signal":
-            return f"sends {entry.value}", "to clean up" if entry.sender == "suite" else ""
+            return f"sends {entry.value}", "from the suite, to clean up" if entry.sender == "suite" else ""
         case "timeout":
             return f"gave up waiting for {entry.value}", ""
         case "stdout":

@@ -33,8 +33,11 @@ def render(report: Report, out: str | Path, *, color: bool) -> str:
     blocks = [
         _areas(summary, paint),
         _expected(summary, paint),
-        *(_in_full(failed, paint) for failed in summary.failed_as("fails the gate")),
-        *(_in_brief(failed, paint) for failed in summary.failed_as("known", "below the gate")),
+        *(_in_full(failed, paint, "red") for failed in summary.failed_as("fails the gate")),
+        *(
+            _in_full(failed, paint, "yellow") if report.run.only else _in_brief(failed, paint)
+            for failed in summary.failed_as("known", "below the gate")
+        ),
         _untested(summary, paint),
         _build(summary),
         _problems(summary, paint),
@@ -72,10 +75,10 @@ def _expected(summary: Summary, paint: Paint) -> Iterator[str]:
         yield paint("dim", f"  {'':<{len(rule.id)}}  {basis}: {text.line(source)}")
 
 
-def _in_full(failed: FailedRule, paint: Paint) -> Iterator[str]:
-    yield paint("red", failure_text.headline(failed))
+def _in_full(failed: FailedRule, paint: Paint, style: str) -> Iterator[str]:
+    yield paint(style, failure_text.headline(failed))
     for row in failure_text.details(failure_text.shortened(failed)):
-        yield paint("red" if row.endswith(OFFENDING) else "", row)
+        yield paint(style if row.endswith(OFFENDING) else "", row)
 
 
 def _in_brief(failed: FailedRule, paint: Paint) -> Iterator[str]:
