@@ -111,11 +111,14 @@ class PropertyRun:
         return False
 
     def raised(self, mismatch: Mismatch, rule: str) -> None:
-        """Note a step that could not be completed. The ids in its message are no part of the symptom."""
-        symptom = re.sub(r"\d+", "", mismatch.expected)
-        self.failures.append(
-            ExampleFailure(symptom, case_failure(self.lab, mismatch, self.rule or rule), mismatch.costly)
-        )
+        """Note a step that could not be completed. The ids in its message are no part of the symptom.
+
+        Nor is the step, if the process exited: which one a crash cuts short is a race.
+        """
+        rule = self.rule or rule
+        exited = mismatch.entry and mismatch.entry.kind == "exit" and not mismatch.costly
+        symptom = f"{rule}: {mismatch.got}" if exited else re.sub(r"\d+", "", mismatch.expected)
+        self.failures.append(ExampleFailure(symptom, case_failure(self.lab, mismatch, rule), mismatch.costly))
 
     def check(self, rule: str, holds: object, expected: str, got: object, entry: Entry | None = None) -> bool:
         """`expected` is the symptom too, so it must not vary with the example."""
