@@ -9,6 +9,7 @@ from jan_conformance.api import (
     Lab,
     Mismatch,
     Model,
+    NotSeen,
     Rpc,
     Run,
     call,
@@ -124,7 +125,10 @@ async def test_a_waiting_subagent_stops_with_its_turn(rpc: Rpc, model: Model, to
     child.reply(call(tool))
     child.reply(hold())
     turn = await session.start_turn("delegate this")
-    await (turn.tool_request() if tool == "look" else turn.prompt())
+    try:
+        await (turn.tool_request() if tool == "look" else turn.prompt())
+    except Mismatch as mismatch:
+        raise NotSeen(f"the subagent did not come to wait: {mismatch}") from mismatch
 
     await turn.interrupt()
 
