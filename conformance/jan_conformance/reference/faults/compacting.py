@@ -90,7 +90,7 @@ def step_number_in_system_prompt(messages: list[Object], run: Run) -> None:
         messages[0]["content"] += f"\nStep: {run.steps}"
 
 
-@fault("PROV-CACHE-001", before(Run, "record"))
+@fault("PROV-CACHE-001", before(Run, "record"), also="RPC-SESSION-034")
 def used_tools_move_first(run: Run, reply: Json) -> None:
     """Moves the tools that the model has just called to the front of the list."""
     called = {call.name for call in reply.calls.values()}

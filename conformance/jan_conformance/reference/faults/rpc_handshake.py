@@ -192,7 +192,7 @@ def rpc_schema_lacks_tool_respond(requests: Object) -> None:
     del requests["tool/respond"]
 
 
-@fault("RPC-SCHEMA-003", rpc_event("step"))
+@fault("RPC-SCHEMA-003", rpc_event("step"), also="RPC-TURN-023")
 def later_step_has_null_max(event: Object, turn: RpcTurn) -> None:
     """Sends `max: null`, which its schema forbids, in every `item/step` but a turn's first."""
     if event["index"] > 1:

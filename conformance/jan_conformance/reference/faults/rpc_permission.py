@@ -24,7 +24,7 @@ def allow_once_lasts_the_turn(decision: str, *_: object) -> str:
     return "allow_always" if decision == "allow_once" else decision
 
 
-@fault("RPC-PERMISSION-001", after(Batch, "host_prompts"), also="RPC-PERMISSION-002")
+@fault("RPC-PERMISSION-001", after(Batch, "host_prompts"), also="RPC-PERMISSION-002 PROV-SUB-008 RPC-SUBAGENT-016")
 def subagent_acts_unasked(prompts: bool, batch: Batch, tool: HostTool) -> bool:
     """Does not ask before a subagent's host calls."""
     return prompts and batch.owner.id is None

@@ -88,7 +88,7 @@ def model_set_forgets_subagents(result: None, session: Session, model: str) -> N
     session.subagents = session.builtins
 
 
-@fault("RPC-SESSION-016", after(Session, "set_model"))
+@fault("RPC-SESSION-016", after(Session, "set_model"), also="RPC-SESSION-034")
 def model_set_drops_tool_messages(result: None, session: Session, model: str) -> None:
     """Takes tool calls and their results out of the history on a change of model."""
     session.history = [message for message in session.history if not message.keys() & {"tool_calls", "tool_call_id"}]

@@ -126,7 +126,7 @@ def mapped_name_differs_by_run(mapped: str, name: str) -> str:
     return f"{mapped[:-8]}{hash(name) % 2**32:08x}"
 
 
-@fault("SJ-CALL-017", after(hosttools, "mapped_name"))
+@fault("SJ-CALL-017", after(hosttools, "mapped_name"), also="RPC-TOOLS-019")
 def mapped_name_hashes_prefix_too(mapped: str, name: str) -> str:
     """Takes the hash of a mapped name over `host__` and the name."""
     from hashlib import sha256

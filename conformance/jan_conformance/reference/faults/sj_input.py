@@ -118,7 +118,7 @@ def abort_exits_130(proceed: Hook, turn: HeadlessTurn, saved: bool, error: Json,
     proceed(saved, error, 130 if turn.report.stop_reason == "aborted" else status)
 
 
-@fault("SJ-STOP-004", around(HeadlessTurn, "lose_client"), also="SJ-RESULT-003")
+@fault("SJ-STOP-004", around(HeadlessTurn, "lose_client"), also="SJ-RESULT-003 SJ-STOP-008")
 def eof_aborts_waiting_run(proceed: Hook, turn: HeadlessTurn) -> None:
     """Aborts the run if stdin is closed while a host call is open."""
     waiting = bool(turn.requests)

@@ -18,7 +18,7 @@ if TYPE_CHECKING:
     from .seams import Hook
 
 
-@fault("SJ-FRAME-001", record("error"))
+@fault("SJ-FRAME-001", record("error"), also="SJ-FRAME-003")
 def error_also_printed_as_text(event: Object, report: Report) -> None:
     """Prints a failure on stdout as plain text too."""
     report.output.put(b"Error: the run failed\n")
