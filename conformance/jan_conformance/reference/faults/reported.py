@@ -139,7 +139,7 @@ def long_result_cut_panics(batch: Batch, call: Call, answer: Answer) -> None:
 @known_bug(
     "RPC-FRAMING-014",
     before(pipes.Output, "write"),
-    also="RPC-FRAMING-* RPC-HANDSHAKE-004 RPC-ERROR-001 RPC-TURN-006 RPC-CALL-00[147] RPC-SHUTDOWN-00[236]",
+    also="RPC-FRAMING-* RPC-HANDSHAKE-004 RPC-ERROR-00[16] RPC-TURN-006 RPC-CALL-00[147] RPC-SHUTDOWN-00[236]",
 )
 def full_pipe_is_fatal(output: pipes.Output, data: bytes) -> None:
     """Takes a stdout pipe that is full for the moment for a broken one, and exits."""
