@@ -16,7 +16,7 @@ BROKEN = [*SELECTION, "--fault", "args-delta-misnamed,finish-reason-always-stop"
 ONE_WORKER = """
 from execnet.gateway_base import get_execmodel
 from execnet.script import socketserver
-socketserver.execmodel = get_execmodel("thread")
+socketserver.execmodel = get_execmodel("main_thread_only")
 listener = socketserver.bind_and_listen(("127.0.0.1", 0), socketserver.execmodel)
 print(listener.getsockname()[1], flush=True)
 socketserver.exec_from_one_connection(listener)
