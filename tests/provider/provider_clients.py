@@ -6,9 +6,9 @@ import ssl
 from dataclasses import dataclass, field
 
 import anthropic
-import genai_pyo3 as crate
 import httpx2
 import openai
+import pytest
 from google import genai as google
 
 from jan_conformance.provider import CHAT, GEMINI, MESSAGES, RESPONSES
@@ -56,9 +56,15 @@ class Client:
 class Crate(Client):
     """The Rust crate that Jan itself uses for Chat Completions."""
 
-    provider, error, finishes = CHAT, crate.GenaiError, ("stop", "tool_calls")
+    provider, finishes = CHAT, ("stop", "tool_calls")
+
+    def __init__(self, model):
+        super().__init__(model)
+        self.crate = pytest.importorskip("genai_pyo3", reason="genai-pyo3 has no wheel for this Python")
+        self.error = self.crate.GenaiError
 
     async def ask(self, prompt, answered=None):
+        crate = self.crate
         messages = [crate.ChatMessage("user", prompt)]
         if answered:
             made = crate.ToolCall(answered.id, TOOL["name"], json.dumps(answered.args))
