@@ -5,6 +5,7 @@ from __future__ import annotations
 import datetime
 from collections.abc import Sequence
 from pathlib import Path
+from typing import Any
 
 import tomlkit
 from tomlkit.items import Array
@@ -49,7 +50,7 @@ def _is_filler(line: str) -> bool:
 
 
 def _revised(entry_text: str, old: KnownFailure, new: KnownFailure) -> str:
-    document = tomlkit.parse(entry_text)
+    document: Any = tomlkit.parse(entry_text)
     table = document[TABLE][0]
     spelled = {key.lower(): key for key in table}
     for key in (*LISTS, "command"):
