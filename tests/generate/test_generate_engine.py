@@ -1,6 +1,7 @@
 """The engine, with properties that fail in chosen ways on a real process."""
 
 import itertools
+import signal
 from types import SimpleNamespace
 
 import anyio
@@ -92,6 +93,19 @@ def test_a_failure_that_does_not_come_again_is_counted_and_fails_nothing(new_wor
     explored = explore(new_worker(), [1, 2, 3], story)
 
     assert (explored.failures, explored.kinds[UNCONFIRMED]) == ({}, 1)
+
+
+def test_a_crash_is_confirmed_whichever_step_it_cuts_short(new_worker):
+    steps = itertools.chain(["a reply"], itertools.repeat("the end of a turn"))
+
+    async def story(run, rpc, number):
+        if number > 2:
+            rpc.process.send_signal(signal.SIGKILL)
+            await run.lab.until(lambda: False, next(steps), process=rpc.process)
+
+    explored = explore(new_worker(), [1, 7], story)
+
+    assert (inputs(explored), explored.kinds[UNCONFIRMED]) == ({DOCUMENTED: [3]}, 0)
 
 
 def test_the_monitor_watches_and_its_finding_is_shrunk_too(new_worker):
