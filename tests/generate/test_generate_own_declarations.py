@@ -24,7 +24,7 @@ def test_each_form_gives_the_same_tools_however_it_was_saved(document, encoding)
     ("text", "message"),
     [
         ("", "t.json is not JSON"),
-        ('[{"name": "a"},]', "line 1 column 16"),
+        ('[{"name": "a"} {"name": "b"}]', "line 1 column 16"),
         ('{"name": "a"}', "must hold an array of tools"),
         ("[]", "declares no tool"),
         ('[{"name": "a"}, {"name": "read"}]', "tools[1], 'read': reserved name"),
