@@ -163,6 +163,7 @@ DELEGATING = [
 ]
 CHILD_CALLS = [*DELEGATING, asks("errand", child=True), *host_call("a", 0, run_id="r")]
 WOKEN = [*CHILD_CALLS, *WITHDRAW, asks("errand", calls(0), gives("ERROR"), child=True)]
+WOKEN_EARLY = [*CHILD_CALLS, WITHDRAW[0], WOKEN[-1], HELD, *WITHDRAW[1:]]
 ASKS_ON = asks("one", calls(0), gives("ERROR"))
 TOO_LATE = [answer(3, "a", "A"), not_pending(3)]
 COMPACTION = [event("compaction", phase="started"), asks("summarise", side=True)]
@@ -230,6 +231,7 @@ LEGAL = {
         *ends(),
     ],
     "a subagent that is woken, then dropped": [*WOKEN, HELD, DROPPED, *begins("two"), asks("two"), *ends()],
+    "the same, its request read before the turn's end": [*WOKEN_EARLY, DROPPED, *begins("two"), asks("two"), *ends()],
     "a fork": [*FIRST, *FORK, *begins("two", "f"), asks("one", said("ok"), "two", session="f"), *ends(session="f")],
     "a request for no known session": [*FIRST, asks("anything", session="z")],
 }
@@ -293,6 +295,10 @@ FLAWED = {
     "a subagent that goes on": (
         "PROV-STOP-001",
         [*WOKEN, HELD, *begins("two"), asks("two"), *ends()],
+    ),
+    "a subagent that goes on, its request read before the turn's end": (
+        "PROV-STOP-001",
+        [*WOKEN_EARLY, *begins("two"), asks("two"), *ends()],
     ),
     "a run that goes on beside the next turn": (
         "PROV-STOP-001",

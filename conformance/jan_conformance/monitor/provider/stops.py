@@ -29,6 +29,12 @@ class OpenReply(NamedTuple):
     got: str
 
 
+def _awaited(call: ModelCall, reason: str) -> OpenReply:
+    """Jan withdraws a subagent's call a moment before it drops the subagent, so this request may be cut off yet."""
+    got = f"one from a subagent, though {reason}, and it still awaits the reply"
+    return OpenReply(call, NOTHING_ASKED, _NOTHING_LATE, got)
+
+
 @dataclass
 class _StoppedRun:
     asked_at: int
@@ -43,16 +49,32 @@ class EndedTurn:
         self, findings: Findings, turn: FollowedTurn, calls: Sequence[ModelCall], outcome: Outcome, end: Entry
     ) -> None:
         self._findings, self.outcome, self._end = findings, outcome, end
-        self.cut_off = [OpenReply(call, NOTHING_READ, *_LEFT_OPEN) for call in calls if call.reply != "sent"]
+        self.cut_off: list[OpenReply] = []
         self._unanswered = {asked.call[0] for id_, asked in turn.open.items() if id_ not in turn.settled}
         self._answered = turn.answered
         self._twins = len(set(turn.tasks)) < len(turn.tasks)
         self._retry_is_owed = sum(call.run is None for call in calls) == turn.announced - 1
         self._runs: dict[str | None, _StoppedRun] = {}
         for call in calls:
+            if call.reply != "sent":
+                self.cut_off.append(self._open_reply(call))
             if call.run != "":
                 length = len(call.conversation.items)
                 self._runs[call.run] = _StoppedRun(call.entry.index, length, self._why_idle(turn, call))
+
+    def _open_reply(self, call: ModelCall) -> OpenReply:
+        """A subagent's request that follows the stop comes by another route than the turn's end, and may come first."""
+        run = self._runs.get(call.run) if call.run and self.outcome == "stopped" and not self._twins else None
+        if run and (went_on := self._went_on(call, run)):
+            return _awaited(call, went_on)
+        return OpenReply(call, NOTHING_READ, *_LEFT_OPEN)
+
+    def _went_on(self, call: ModelCall, run: _StoppedRun) -> str | None:
+        """Says so if the request adds a result that the client never gave."""
+        answered = {name for index, name in self._answered if index > run.asked_at}
+        results = {item.call[0] for item in call.conversation.items[run.length :] if item.kind == "result"}
+        names = results & (self._unanswered - answered)
+        return f"the client never answered its call of {min(names)}" if names else None
 
     def _why_idle(self, turn: FollowedTurn, call: ModelCall) -> str | None:
         if call.reply != "sent":
@@ -79,16 +101,13 @@ class EndedTurn:
         # A request that adds nothing to a subagent's may be the first of another with the same task.
         if run is None or (call.run is not None and len(items) <= run.length):
             return
-        answered = {name for index, name in self._answered if index > run.asked_at}
-        results = {item.call[0] for item in items[run.length :] if item.kind == "result"}
-        went_on = results & (self._unanswered - answered)
-        reason = run.idle_because or (went_on and f"the client never answered its call of {min(went_on)}")
+        went_on = self._went_on(call, run)
+        reason = run.idle_because or went_on
         got = f"one from {'the main run' if call.run is None else 'a subagent'}, though {reason}"
         if run.idle_because or call.run is None:
             self._findings.partial(NOTHING_ASKED, not reason, call.entry, _NOTHING_LATE, got)
         elif went_on:
-            # Jan withdraws a subagent's call a moment before it drops the subagent, so this may be cut off yet.
-            self.cut_off.append(OpenReply(call, NOTHING_ASKED, _NOTHING_LATE, f"{got}, and it still awaits the reply"))
+            self.cut_off.append(_awaited(call, went_on))
 
     def count(self, entry: Entry) -> None:
         """Call this once the next turn or the process has ended."""
