@@ -186,7 +186,7 @@ def broken_stdout_retried_forever(proceed: Hook, printer: Printer, data: bytes) 
 
 
 # https://github.com/anthropics/claude-code/issues/49512
-@known_bug("PROCESS-007", also="RPC-TURN-006")
+@known_bug("PROCESS-007", also="RPC-TURN-006 SJ-RESULT-002")
 def exit_removes_shared_folder() -> None:
     """Removes a project's scratch folder on exit, so that another live process crashes at its next tool call."""
     folders: dict[str, str] = {}
