@@ -12,6 +12,7 @@ from jan_conformance.api import (
     NotSeen,
     Rpc,
     Run,
+    Session,
     call,
     dispatch,
     hold,
@@ -27,6 +28,7 @@ from .common import APIS, MOVE
 every_request = requirement("PROV-HISTORY-004", "PROV-HISTORY-005", "PROV-HISTORY-006", needs="RPC-CALL-004")
 STOPPING = ["RPC-INTERRUPT-001"]
 UNAVAILABLE = http_error("try later", 503)
+NEXT_QUESTION = "the next question"
 
 
 @every_request
@@ -117,6 +119,12 @@ async def test_the_history_of_a_run_and_of_its_sequel(jan: Lab, model: Model) ->
         await (await Run.start(jan, resume, tools=[reader("look")], task="the next task")).ended()
 
 
+async def run_a_turn_that_retries(session: Session, model: Model, retries: int = 1) -> None:
+    """The fence for a stopped run. A plain turn can end before that run's thread is next scheduled; a retry waits."""
+    model.reply(UNAVAILABLE, when=lambda request: request.mentions(NEXT_QUESTION), times=retries)
+    await (await session.start_turn(NEXT_QUESTION)).ended()
+
+
 @requirement("PROV-STOP-001", needs=[*STOPPING, "RPC-SUBAGENT-001"])
 @pytest.mark.parametrize("tool", ["look", "move"], ids=["call", "prompt"])
 async def test_a_waiting_subagent_stops_with_its_turn(rpc: Rpc, model: Model, tool: str) -> None:
@@ -132,23 +140,22 @@ async def test_a_waiting_subagent_stops_with_its_turn(rpc: Rpc, model: Model, to
 
     await turn.interrupt()
 
-    for prompt in ("something else", "and one more thing"):
-        await session.run_turn(prompt)
+    await run_a_turn_that_retries(session, model)
+    await session.run_turn("and one more thing")
 
 
 @requirement("PROV-STOP-001", needs=[*STOPPING, "PROV-ERR-011"])
 async def test_a_retry_that_is_due_is_not_made(rpc: Rpc, model: Model) -> None:
     rpc.lab.require("retry-events")
     session = await rpc.start_session()
-    model.reply(UNAVAILABLE, when=lambda request: not request.mentions("the next question"), times=None)
+    model.reply(UNAVAILABLE, when=lambda request: not request.mentions(NEXT_QUESTION), times=None)
     turn = await session.start_turn("the question")
     await turn.event("retry")
 
     await turn.interrupt()
 
-    # This turn waits as long to retry, and has begun to wait later.
-    model.reply(UNAVAILABLE)
-    await session.run_turn("the next question")
+    # Its first wait ends just after the stopped turn's would have.
+    await run_a_turn_that_retries(session, model, retries=2)
 
 
 @requirement("PROV-STOP-001", needs=[*STOPPING, "RPC-CALL-004"])
@@ -162,7 +169,8 @@ async def test_a_reply_that_ends_after_its_turn_leads_to_nothing(rpc: Rpc, model
     await turn.interrupt()
     held.release()
 
-    await session.run_turn("the next question")
+    await run_a_turn_that_retries(session, model)
+    await session.run_turn("and one more thing")
 
 
 @requirement("PROV-STOP-002", needs=[*STOPPING, "RPC-SUBAGENT-001"])

@@ -3,6 +3,7 @@
 import random
 import re
 import shlex
+import sys
 
 import pytest
 from fault_tools import FAULTS, VARIANTS, name_of, unexplained
@@ -22,6 +23,19 @@ SAMPLE = {
     "random": random.Random(0).sample([fault for fault in FAULTS if fault.name not in NEED_STRESS], 30),
 }
 SCRIPTED_RULES = {fault.requirement for fault in FAULTS if not fault.cases}
+LATE_RUNTIME = f"""#!{sys.executable}
+import time
+from jan_conformance.reference.exchange import Exchange
+from jan_conformance.reference.faults.seams import before
+from jan_conformance.reference.main import main
+
+@before(Exchange, "attempt")
+def delay(exchange, body, reply):
+    if exchange.run.turn.over:
+        exchange.run.turn.blocking(lambda: time.sleep(0.05))
+
+main()
+"""
 
 
 def marks_for(fault):
@@ -42,6 +56,18 @@ def test_fault_fails_its_requirement(fault, warm_suite, tmp_path):
     if fault.requirement in WHOLE | PARTIAL and not fault.cases:
         caught_by_monitors = fault.requirement in broken_in_recordings(outcome.out)
         assert caught_by_monitors or fault.requirement in PARTIAL, "a recording could pass this rule despite the fault"
+
+
+@pytest.mark.parametrize("fault", ["child-outlives-interrupt", "retry-outlives-interrupt"])
+def test_a_run_that_outlives_its_turn_is_caught_though_its_request_is_delayed(fault, tmp_path):
+    binary = tmp_path / "jan"
+    binary.write_text(LATE_RUNTIME, encoding="utf-8")
+    binary.chmod(0o755)
+    options = ["--only", "PROV-STOP-001", "--env", f"JAN_REFERENCE_FAULT={fault}", "-n", "0"]
+
+    outcome = run_suite(tmp_path / "report", "--binary", binary, *options)
+
+    assert outcome.with_status("fail") == {"PROV-STOP-001"}, outcome.output
 
 
 @pytest.mark.parametrize("variant", [variant for variant in VARIANTS if variant.settles], ids=name_of)
