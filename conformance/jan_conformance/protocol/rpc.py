@@ -40,7 +40,8 @@ class Rpc:
         self._ids = itertools.count(1)
         self._turns: dict[str, Turn] = {}
         self._latest: Turn | None = None
-        self._starting: Turn | None = None
+        self._starting: dict[str, Turn] = {}
+        """By the id of a `turn/start` whose response has not been read. The model may hear of a turn before that."""
 
     @classmethod
     async def launch(cls, lab: Lab, *providers: Provider) -> Rpc:
@@ -148,9 +149,8 @@ class Rpc:
 
     def turn_frame(self, session: Session, input: Any) -> tuple[Json, Turn]:
         """A `turn/start` for the caller to send, and the turn that it will begin."""
-        turn = self._starting = Turn(self, session.id)
         frame = self.frame("turn/start", {"sessionId": session.id, "input": input})
-        turn.request_id = frame["id"]
+        turn = self._starting[str(frame["id"])] = Turn(self, session.id)
         return frame, turn
 
     async def close(self) -> int:
@@ -174,16 +174,15 @@ class Rpc:
             reply = Reply(entry)
             self.replies.append(reply)
             self._by_id.setdefault(str(reply.id), reply)
-            if self._starting and str(reply.id) == str(self._starting.request_id):
-                turn, self._starting = self._starting, None
-                if reply.accepted:
-                    turn.id = dig(frame, "result", "turnId")
-                    self._turns[str(turn.id)] = self._latest = turn
+            if (turn := self._starting.pop(str(reply.id), None)) and reply.accepted:
+                turn.id = dig(frame, "result", "turnId")
+                self._turns[str(turn.id)] = self._latest = turn
 
     def _route_notification(self, entry: Entry, params: Any) -> None:
         # A mislabelled or early notification is the monitor's to report; the case goes on as if it were right.
         turn = self._turns.get(str(dig(params, "turnId")))
         if turn is None:
-            turn = self._latest if self._latest and not self._latest.ending else self._starting or self._latest
+            running = self._latest and not self._latest.ending
+            turn = self._latest if running else next(iter(self._starting.values()), self._latest)
         if turn:
             turn.take(entry)

@@ -67,8 +67,6 @@ class Turn:
         self._rpc = rpc
         self.session_id = session_id
         self.id: Any = None
-        self.request_id: Any = None
-        """Of its `turn/start`."""
         self.entries: list[Entry] = ReceivedList()
         """Its notifications, `turn/completed` and any that came after it included."""
         self.ending: Entry | None = None

@@ -124,11 +124,6 @@ async def _interrupt_and_close(run: PropertyRun, player: TurnPlayer, moments: Se
     await _close_stdin(run, player, moments)
 
 
-def _turn_is_known(moment: Moment) -> bool:
-    """The client follows one `turn/start` at a time."""
-    return not (moment.racing and moment.wait == "start")
-
-
 INTERRUPTS = (
     Disturbance("interrupt", "RPC-INTERRUPT-001", _interrupt),
     Disturbance(
@@ -139,7 +134,6 @@ INTERRUPTS = (
         "RPC-INTERRUPT-001",
         _interrupt_and_start,
         once_at("model", "text", "call", "prompt", "retry", "end"),
-        _turn_is_known,
     ),
 )
 STEERS = (Disturbance("steer", "RPC-TURN-025", _steer, stops=False),)
