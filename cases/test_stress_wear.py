@@ -38,11 +38,12 @@ def parked(moments: Sequence[Moment]) -> list[Moment]:
 
 async def rough_turn(session: Session) -> None:
     """A steer, a denied call, a call that fails with an image, and a stream that breaks."""
-    model = session.rpc.lab.model
+    model, task = session.rpc.lab.model, "Take the rough way."
     model.clear()
-    model.reply(call("move"), call("look"))
-    model.reply("Half a", stream_error("it broke"))
-    turn = await session.start_turn()
+    # By content, since a run that was interrupted in another session may still send a request.
+    for steps in ([call("move"), call("look")], ["Half a", stream_error("it broke")]):
+        model.reply(*steps, when=lambda request: request.mentions(task))
+    turn = await session.start_turn(task)
     prompt = await turn.prompt()
     await session.request("turn/steer", input="Go left.")
     await prompt.decide("deny")

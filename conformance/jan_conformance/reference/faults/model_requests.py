@@ -61,7 +61,7 @@ def _spare_from_interrupt(spared: Hook) -> None:
     skipping(RpcTurn, "complete")(lambda turn, *outcome: turn.over)
 
 
-@known_bug("PROV-STOP-001", also="WEAR-001")
+@known_bug("PROV-STOP-001", also="WEAR-00[12]")
 def child_outlives_interrupt() -> None:
     """Leaves a subagent running after its parent's turn was interrupted."""
 
